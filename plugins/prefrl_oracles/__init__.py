@@ -1,0 +1,20 @@
+"""Simulated oracles."""
+
+from prefrl import hookimpl
+from prefrl_oracles.links import BradleyTerry, Cauchit, CLogLog, Linear, Probit, ZeroOne
+from prefrl_oracles.numeric import Numeric
+
+__all__ = ["BradleyTerry", "CLogLog", "Cauchit", "Linear", "Numeric", "Probit", "ZeroOne"]
+
+
+@hookimpl
+def prefrl_oracles() -> dict[str, type]:
+    return {
+        "zero-one": ZeroOne,
+        "bt": BradleyTerry,
+        "probit": Probit,
+        "linear": Linear,
+        "cloglog": CLogLog,
+        "cauchit": Cauchit,
+        "numeric": Numeric,
+    }

@@ -1,0 +1,18 @@
+"""Trajectory rewards made from an environment's step rewards."""
+
+from prefrl import hookimpl
+from prefrl_rewards.best_step import BestStep
+from prefrl_rewards.risk_averse import RiskAverse
+from prefrl_rewards.sums import Additive, Discounted
+
+__all__ = ["Additive", "BestStep", "Discounted", "RiskAverse"]
+
+
+@hookimpl
+def prefrl_rewards() -> dict[str, type]:
+    return {
+        "additive": Additive,
+        "discounted": Discounted,
+        "risk-averse": RiskAverse,
+        "best-step": BestStep,
+    }

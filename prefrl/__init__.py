@@ -1,0 +1,27 @@
+"""Reinforcement learning from preferences, composed from plugins.
+
+The public interface is this module, `prefrl.toolkit`, `prefrl.limits` and `prefrl.testing`.
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+import importlib
+import logging
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prefrl.public import *  # noqa: F403
+
+logging.getLogger("prefrl").addHandler(logging.NullHandler())
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("limits", "toolkit", "testing"):
+            return importlib.import_module(f"prefrl.{name}")
+        public = importlib.import_module("prefrl.public")
+        if name != "__all__" and name not in public.__all__:
+            raise AttributeError(f"module 'prefrl' has no attribute {name!r}")
+        return getattr(public, name)
+
+    def __dir__() -> list[str]:
+        return list(__getattr__("__all__"))

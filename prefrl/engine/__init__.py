@@ -1,0 +1,1 @@
+"""The compiled world and `jit`. This is the only package that knows numba."""

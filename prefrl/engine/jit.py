@@ -1,0 +1,65 @@
+"""Compiles functions on their first call. Importing this module does not import numba."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Compiled:
+    """A function that numba compiles when Python or other compiled code first calls it."""
+
+    def __init__(self, function: Callable[..., Any], inline: bool, signature: Any = None) -> None:
+        functools.update_wrapper(self, function)
+        self.plain = function
+        self._inline = inline
+        self._signature = signature
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        """numba's own object for the function."""
+        from prefrl.engine.compiler import dispatcher
+
+        return dispatcher(self.plain, self._inline, self._signature)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.dispatcher(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.plain, self._inline, self._signature)
+
+
+def _plain() -> bool:
+    return os.environ.get("PREFRL_PLAIN", "0") not in ("", "0")
+
+
+def jit(function: Function) -> Function:
+    """Compile `function` with numba, with bounds checks, and keep the result on disk.
+
+    With the environment variable `PREFRL_PLAIN=1` it stays plain Python, for debuggers and
+    coverage, and gives the same results.
+    """
+    return function if _plain() else cast(Function, Compiled(function, inline=False))
+
+
+def inline(function: Function) -> Function:
+    """Like `jit`, for a small helper in a hot loop, which is merged into its callers.
+
+    It may create no array and may return only numbers. In exchange, passing it arrays is free.
+    """
+    return function if _plain() else cast(Function, Compiled(function, inline=True))
+
+
+def native(signature: Any, *, inline: bool = True) -> Callable[[Function], Function]:
+    """For the engine's own functions, which have one signature and are always compiled."""
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, Compiled(function, inline, signature))
+
+    return decorate

@@ -1,0 +1,87 @@
+"""The memory behind batches, and reading their rows back as arrays and trajectories."""
+
+import functools
+
+import numpy as np
+
+import prefrl.limits as limits
+from prefrl.arrays import Floats, Ints
+from prefrl.engine.batches import END, HEADER, KEEP, SCORE, START, STATES, TERMINATED
+from prefrl.engine.core import Core
+from prefrl.trajectories import Batch, Episodes, Trajectory
+
+
+class Pool:
+    """Owns the arrays that `batches` works on, and doubles them as they fill."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._horizon = core.horizon
+        core.row_width = STATES + 3 * core.horizon + 1
+        core.free_row = -1
+        self._headers = np.zeros((0, HEADER), dtype=np.int64)
+        self._sums = np.zeros((0, 2))
+        self._rows = np.zeros((0, core.row_width))
+        self._links = np.zeros(0, dtype=np.int64)
+        self.outbox = np.zeros((0, core.row_width))
+
+    def new_batches(self, count: int, keep: bool) -> Ints:
+        """Handles of empty batches."""
+        first, end = self._core.batches, self._core.batches + count
+        if end > len(self._headers):
+            limits.require_memory(200 * end, f"{end:,} batches")
+            extra = (0, max(end, 2 * len(self._headers)) - len(self._headers)), (0, 0)
+            self._headers, self._sums = np.pad(self._headers, extra), np.pad(self._sums, extra)
+            self._core.attach("headers", self._headers)
+            self._core.attach("sums", self._sums)
+        self._headers[first:end, KEEP] = keep
+        self._core.batches = end
+        return np.arange(first, end)
+
+    def grow(self, outbox_rows: int) -> None:
+        """Make the outbox hold that many rows or, given 0, add free rows to the pool."""
+        core = self._core
+        old = self.outbox if outbox_rows else self._rows
+        size = max(64, 2 * len(old), outbox_rows)
+        limits.require_memory(16 * size * core.row_width, f"{size:,} stored trajectories")
+        new = np.concatenate([old, np.empty((size - len(old), core.row_width))])
+        if outbox_rows:
+            self.outbox, core.outbox_rows = new, size
+            core.attach("outbox", new)
+        else:
+            self._rows, core.free_row = new, len(old)
+            self._links = np.concatenate([self._links, np.arange(len(old) + 1, size), [-1]])
+            core.attach("pool", new)
+            core.attach("links", self._links)
+
+    def batch(self, rows: Floats, mean: float) -> Batch:
+        """Rows as an oracle gets them."""
+        return Batch(functools.partial(_trajectories, rows, self._horizon), rows[:, SCORE], mean)
+
+    def episodes(self, count: int, with_rewards: bool) -> Episodes:
+        """The first rows of the outbox as a learner reads them."""
+        actions, rewards = STATES + self._horizon + 1, STATES + 2 * self._horizon + 1
+        whole = self.outbox[:count, START:rewards].astype(np.int64)
+        return Episodes(
+            whole[:, STATES - START : actions - START],
+            whole[:, actions - START :],
+            self.outbox[:count, rewards:].copy() if with_rewards else None,
+            whole[:, END - START],
+            whole[:, TERMINATED - START] == 1,
+        )
+
+
+def _trajectories(rows: Floats, horizon: int) -> list[Trajectory]:
+    actions, rewards = STATES + horizon + 1, STATES + 2 * horizon + 1
+    spans = rows[:, START:STATES].astype(np.int64).tolist()
+    whole = rows[:, STATES:rewards].astype(np.int64)
+    return [
+        Trajectory(
+            whole[index, start : end + 1],
+            whole[index, actions - STATES + start : actions - STATES + end],
+            rows[index, rewards + start : rewards + end],
+            start,
+            bool(terminated),
+        )
+        for index, (start, end, terminated) in enumerate(spans)
+    ]

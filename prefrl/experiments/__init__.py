@@ -1,0 +1,1 @@
+"""Composing, running, storing and reporting."""

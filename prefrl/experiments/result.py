@@ -1,0 +1,102 @@
+"""What a run produced."""
+
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from prefrl.arrays import Floats, Ints
+from prefrl.declarations import Guarantee, Status, Stop
+from prefrl.labels import Labels
+from prefrl.policy import Policy
+
+SAME_ARRAY = attrs.cmp_using(eq=np.array_equal)
+
+
+class Point(NamedTuple):
+    """A point of a learning curve: the recommended policy's value, and the regret so far."""
+
+    episodes: int
+    queries: int
+    value: float | None
+    regret: float | None
+
+
+@attrs.frozen(kw_only=True)
+class Result:
+    """One run. What cannot be known is None. Two results are equal whatever their `seconds`.
+
+    `value` is the true expected score of `policy`. It has a `value_interval` (95%) if it is a
+    Monte Carlo estimate. `rater_error_rate` is the share of decisive answers that picked the
+    batch with the lower true mean. `status` and `confidence` are shaped like the policy.
+    """
+
+    learner: str
+    oracle: str
+    env: str
+    reward: str | None
+    seed: int
+    stop: Stop
+    episodes: int
+    steps: int
+    queries: int
+    value: float | None
+    optimal_value: float | None
+    regret: float | None
+    policy: Policy = attrs.field(repr=False)
+    seconds: float = attrs.field(eq=False)
+    horizon: int
+    discount: float | None
+    max_episodes: int | None
+    max_queries: int | None
+    value_interval: tuple[float, float] | None
+    ties: int
+    skips: int
+    rater_error_rate: float | None
+    guarantee: Guarantee | None
+    status: Ints | None = attrs.field(eq=SAME_ARRAY, repr=False)
+    confidence: Floats | None = attrs.field(eq=SAME_ARRAY, repr=False)
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    curve: tuple[Point, ...] = attrs.field(default=(), eq=False, repr=False)
+
+    @property
+    def optimal(self) -> bool | None:
+        """Whether the policy's value equals the optimum, up to rounding or sampling error."""
+        if self.value is None or self.optimal_value is None:
+            return None
+        best = self.value_interval[1] if self.value_interval else self.value
+        return best >= self.optimal_value - 1e-9 * abs(self.optimal_value) - 1e-15
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that `--json` prints. A list of these makes a DataFrame."""
+        record = attrs.asdict(self, recurse=False, filter=attrs.filters.exclude("curve"))
+        names = np.array([status.name.lower() for status in Status])
+        return record | {
+            "stop": self.stop.value,
+            "policy": self.policy.tolist(),
+            "value_interval": self.value_interval and list(self.value_interval),
+            "guarantee": self.guarantee and attrs.asdict(self.guarantee),
+            "status": None if self.status is None else names[self.status].tolist(),
+            "confidence": None if self.confidence is None else self.confidence.tolist(),
+            "notes": list(self.notes),
+            "warnings": list(self.warnings),
+        }
+
+
+def result_from_dict(record: dict[str, Any], labels: Labels, curve: list[list[Any]]) -> Result:
+    """The inverse of `Result.to_dict`."""
+    first, status, confidence = labels.first_action, record["status"], record["confidence"]
+    table = [[-1 if a is None else a - first for a in row] for row in record["policy"]]
+    parsed: dict[str, Any] = {
+        "stop": Stop(record["stop"]),
+        "policy": Policy(np.array(table), labels),
+        "value_interval": record["value_interval"] and tuple(record["value_interval"]),
+        "guarantee": record["guarantee"] and Guarantee(**record["guarantee"]),
+        "status": status and np.array([[Status[name.upper()] for name in row] for row in status]),
+        "confidence": confidence and np.array(confidence),
+        "notes": tuple(record["notes"]),
+        "warnings": tuple(record["warnings"]),
+        "curve": tuple(Point(*point) for point in curve),
+    }
+    return Result(**(record | parsed))

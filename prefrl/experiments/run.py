@@ -1,0 +1,267 @@
+"""One run: a learner in a world, watched from outside."""
+
+import contextlib
+import functools
+import logging
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads its BLAS, so that the controller below finds it)
+from threadpoolctl import ThreadpoolController
+
+import prefrl.limits as limits
+from prefrl.arrays import Ints
+from prefrl.declarations import Assessment, Need, Status, Stop
+from prefrl.engine.compiler import learning_clock
+from prefrl.engine.host import Host
+from prefrl.engine.world import CompiledWorld, Statements
+from prefrl.errors import ContractError, InputError, Stopped
+from prefrl.experiments.composition import Composition, needs, require_count
+from prefrl.experiments.result import Point, Result
+from prefrl.experiments.valuation import Valuation
+from prefrl.policy import Policy
+from prefrl.registry.components import blame, blaming, name_of
+from prefrl.trajectories import Comparison
+
+log = logging.getLogger("prefrl")
+POINTS_PER_DECADE = 20
+TICK_SECONDS = 0.05
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def next_point(count: int) -> int:
+    """The next count on the logarithmic grid that all curves share."""
+    index = math.floor(POINTS_PER_DECADE * math.log10(count + 0.5))
+    while (point := round(10 ** (index / POINTS_PER_DECADE))) <= count:
+        index += 1
+    return max(point, 1)
+
+
+class Run:
+    """Call `execute` once. An oracle or `on_progress` may look at the run while it goes on."""
+
+    def __init__(
+        self,
+        composition: Composition,
+        seed: int = 0,
+        *,
+        curve: bool = False,
+        earlier: Sequence[Comparison] = (),
+        on_progress: Callable[["Run"], None] | None = None,
+    ) -> None:
+        require_count(seed, "seed", 0, limits.BUDGET)
+        self.composition, self.seed = composition, int(seed)
+        self.interrupted = False
+        self._problem = problem = composition.problem
+        with blaming("oracle or reward", composition.oracle):
+            self._host = Host(problem, composition.oracle, composition.budget, self.seed)
+        self._core = self._host.core
+        self.said = Statements()
+        knows_dynamics = Need.DYNAMICS in needs(composition.learner)
+        self.world = CompiledWorld(
+            self._host, self.said, composition.budget, knows_dynamics, earlier
+        )
+        self._valuation = Valuation.of(problem)
+        self._on_progress = on_progress
+        self._curve: list[Point] | None = [] if curve else None
+        self._due = 0, 1  # the episodes or queries at which the curve gets its next point
+        self._stride = 1
+        self._began = self._last_tick = learning_clock()
+        self._watching = 0.0  # seconds spent on the curve and on progress
+
+    def execute(self) -> Result:
+        """Let the learner learn. Ctrl-C ends the run cleanly, and sets `interrupted`."""
+        host, learner = self._host, self.composition.learner
+        host.on_tick, self._core.tick_episodes = self._tick, 0
+        # Threaded BLAS changes the last bits of a result, and runs must repeat exactly.
+        with _thread_pools().limit(limits=1), self._catching_interrupts():
+            self._began = learning_clock()
+            try:
+                learner.learn(self.world)
+            except Stopped:
+                pass
+            except KeyboardInterrupt:
+                self.interrupted = True
+                host.pause()
+            except MemoryError:
+                raise InputError(f"{name_of(learner)} ran out of memory at this size.") from None
+            except Exception as error:
+                host.failure = host.failure or ("learner", error)
+            finally:
+                host.on_tick = _nothing
+            if host.failure:
+                kind, failure = host.failure
+                parts = {"learner": learner, "oracle": self.composition.oracle}
+                parts |= {"reward": self._problem.reward, "environment": self._problem.source}  # type: ignore[dict-item]
+                raise blame(kind, parts[kind], failure)
+            seconds = learning_clock() - self._began - self._watching
+            return self._result(seconds)
+
+    def policy(self) -> Policy:
+        """What the learner recommends now."""
+        table = self._recommended()
+        terminal = ~self._problem.model.allowed.any(axis=1)
+        return Policy(np.where(terminal, -1, table), self._problem.labels)
+
+    def assessment(self) -> Assessment:
+        """How sure the learner is now, with as many rows as `policy()`."""
+        if self.said.assessment is None:
+            return Assessment()
+        with blaming("learner", self.composition.learner):
+            told, rows = self.said.assessment(), 1 if self._core.continuing else None
+            shape = self._problem.reachable.shape
+            for table in told.status, told.confidence:
+                if table is not None and (table.shape != shape or not np.isfinite(table).all()):
+                    raise ContractError(f"an assessment must hold finite arrays of shape {shape}")
+            if told.status is not None and not 0 <= told.status.min() <= told.status.max() <= max(
+                Status
+            ):
+                raise ContractError("an assessment's status must hold values of Status")
+            return Assessment(
+                None if told.status is None else told.status[:rows].astype(np.int64),
+                None if told.confidence is None else told.confidence[:rows].astype(float),
+                told.guarantee,
+            )
+
+    def _recommended(self) -> Ints:
+        """The learner's policy, checked, with an allowed action wherever it cannot matter."""
+        problem, told = self._problem, self.said.policy
+        allowed, shape = problem.model.allowed, problem.reachable.shape
+        rows = 1 if self._core.continuing else None
+        if told is None:
+            return np.tile(allowed.argmax(axis=1), (rows or problem.horizon, 1))
+        with blaming("learner", self.composition.learner):
+            table = np.asarray(told() if callable(told) else told)
+            if table.shape != shape or table.dtype.kind not in "iu":
+                raise ContractError(
+                    f"it recommended {table.dtype} of shape {table.shape}, not integers of shape "
+                    f"(horizon, states) = {shape}"
+                )
+            table = table[:rows].astype(np.int64)
+            exists = (table >= 0) & (table < allowed.shape[1])
+            valid = exists & allowed[np.arange(len(allowed)), table * exists]
+            if valid.all():
+                return table
+            for step, state in np.argwhere(~valid & problem.reachable[:rows])[:1]:
+                raise ContractError(
+                    f"it recommended action {table[step, state]} in state {state} at step {step}, "
+                    "where that is not allowed"
+                )
+            return np.where(valid, table, allowed.argmax(axis=1))
+
+    def _tick(self) -> None:
+        core, now = self._core, learning_clock()
+        if self._curve is not None and (
+            core.episodes >= self._due[0] or core.queries >= self._due[1]
+        ):
+            estimate = (
+                self._valuation.value(self._recommended(), rough=True)
+                if self._may_value()
+                else None
+            )
+            value = None if estimate is None else estimate.value
+            self._curve.append(Point(core.episodes, core.queries, value, self._regret()))
+            self._due = next_point(core.episodes), next_point(core.queries)
+        if self._on_progress:
+            self._on_progress(self)
+        quick = now - self._last_tick < TICK_SECONDS
+        self._stride = min(2 * self._stride, 2**16) if quick else max(self._stride // 2, 1)
+        core.tick_episodes = core.episodes + self._stride
+        core.tick_queries = core.queries + self._stride
+        if self._curve is not None:
+            core.tick_episodes = min(core.tick_episodes, self._due[0])
+            core.tick_queries = min(core.tick_queries, self._due[1])
+        self._last_tick = learning_clock()
+        self._watching += self._last_tick - now
+
+    def _may_value(self) -> bool:
+        """A black box is one object, so evaluating on it would disturb an episode in play."""
+        return self._problem.mdp is not None or not (self._core.live or self._core.continuing)
+
+    @contextlib.contextmanager
+    def _catching_interrupts(self) -> Iterator[None]:
+        def interrupt(*_: object) -> None:
+            waiting = self.interrupted or self._host.asking
+            self.interrupted = True
+            self._host.pause()
+            if waiting:  # on an oracle, or on a learner that ignored the first Ctrl-C
+                raise KeyboardInterrupt
+
+        main = threading.current_thread() is threading.main_thread()
+        if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _regret(self) -> float | None:
+        known = self._problem.gaps is not None and not self._core.abandoned and not self._core.live
+        return self._core.regret if known else None
+
+    def _stop(self) -> Stop:
+        core = self._core
+        if self.said.identified:
+            return Stop.IDENTIFIED
+        if self._host.paused:
+            return Stop.PAUSED
+        if core.queries >= core.max_queries:
+            return Stop.QUERIES
+        return Stop.EPISODES if core.episodes >= core.max_episodes else Stop.FINISHED
+
+    def _result(self, seconds: float) -> Result:
+        core, table, told = self._core, self._recommended(), self.assessment()
+        estimate = self._valuation.value(table)
+        value, interval = estimate or (None, None)
+        self._warn_of_pitfalls()
+        curve = self._curve
+        if curve is not None:
+            curve.append(Point(core.episodes, core.queries, value, self._regret()))
+        return Result(
+            **attrs.asdict(self.composition.settings),
+            seed=self.seed,
+            stop=self._stop(),
+            episodes=core.episodes,
+            steps=core.steps,
+            queries=core.queries,
+            value=value,
+            optimal_value=self._valuation.optimal_value,
+            regret=self._regret(),
+            policy=self.policy(),
+            seconds=seconds,
+            value_interval=interval,
+            ties=core.ties,
+            skips=core.skips,
+            rater_error_rate=core.wrong / core.decisive if core.decisive else None,
+            guarantee=told.guarantee,
+            status=told.status,
+            confidence=told.confidence,
+            notes=(*self.composition.notes, *self.said.notes),
+            warnings=tuple(self.said.warnings),
+            curve=tuple(curve or ()),
+        )
+
+    def _warn_of_pitfalls(self) -> None:
+        core = self._core
+        if self.said.policy is None and not self._host.paused:
+            self.world.warn(
+                "The learner never called world.recommend(), so the policy is arbitrary."
+            )
+        share, whose = self._valuation.share_cut_off, "the best policy's episodes"
+        if self._valuation.best_policy is None and core.terminations and not core.continuing:
+            share, whose = 1 - core.terminations / core.episodes, "the episodes played"
+        if share > 0.5:
+            self.world.warn(
+                f"The horizon of {core.horizon} cuts off {share:.0%} of {whose} before they end. "
+                "A longer one may change what is best."
+            )
+
+
+def _nothing() -> None:
+    pass

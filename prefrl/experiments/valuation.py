@@ -1,0 +1,132 @@
+"""The true value of a policy: exact where that is tractable, and otherwise by Monte Carlo."""
+
+import math
+import weakref
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from prefrl.arrays import Floats, Ints
+from prefrl.declarations import Budget
+from prefrl.errors import Stopped
+from prefrl.mdp import enumeration, planning
+from prefrl.mdp.problem import Problem
+from prefrl.protocols import FoldedReward, SolvableReward
+from prefrl.registry.components import blame, blaming
+
+EVALUATION_SEED = 2**63  # apart from every run's seed, so that luck in training is not reused
+MEMO_BYTES = 20_000_000
+
+
+class Estimate(NamedTuple):
+    """A value, with a 95% interval if it was sampled."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class Valuation:
+    """Evaluates policies of one problem, and remembers recent ones."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem: Problem = weakref.proxy(problem)
+        self._memo: dict[tuple[bytes, bool], Estimate] = {}
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Valuation":
+        """The valuation that all runs on `problem` share."""
+        if problem not in _SHARED:
+            _SHARED[problem] = cls(problem)
+        return _SHARED[problem]
+
+    def value(self, policy: Ints, rough: bool = False) -> Estimate | None:
+        """None without a reward. A `rough` estimate, for curves, samples a tenth as much."""
+        if self._problem.reward is None:
+            return None
+        if self._problem.discount is not None:
+            policy = np.tile(policy[0], (self._problem.horizon, 1))
+        key = policy[self._problem.decisions].tobytes(), rough
+        if key not in self._memo:
+            if len(self._memo) * (len(key[0]) + 300) > MEMO_BYTES:
+                self._memo.clear()
+            exact = self.exact(policy)
+            self._memo[key] = self._sampled(policy, rough) if exact is None else Estimate(exact)
+        return self._memo[key]
+
+    def exact(self, policy: Ints) -> float | None:
+        """The value, if it can be had without sampling."""
+        problem, mdp = self._problem, self._problem.mdp
+        if mdp is None or problem.reward is None:
+            return None
+        if problem.discount is not None:
+            weights = planning.action_weights(mdp, policy[0])
+            return float(mdp.start @ planning.stationary_values(mdp, weights, problem.discount))
+        if problem.step_discount is not None:
+            return planning.policy_value(mdp, policy, problem.step_discount)
+        with blaming("reward", problem.reward):
+            if isinstance(problem.reward, SolvableReward):
+                return problem.reward.value(mdp, policy)
+            return enumeration.enumerated_value(problem, policy)
+
+    @cached_property
+    def best_policy(self) -> Ints | None:
+        """A best Markov policy, (H, S), or (1, S) if continuing, if one can be found."""
+        problem, mdp = self._problem, self._problem.mdp
+        if mdp is None or problem.reward is None:
+            return None
+        if problem.optimal_q is not None:
+            return np.asarray(problem.optimal_q.argmax(axis=2))
+        if isinstance(problem.reward, SolvableReward):
+            with blaming("reward", problem.reward):
+                if (policy := problem.reward.best_policy(mdp, problem.horizon)) is not None:
+                    return policy
+        best, top = None, -math.inf
+        for policy in enumeration.markov_policies(problem) or ():
+            if (value := self.exact(policy)) is None:
+                return None
+            if value > top:
+                best, top = policy, value
+        return best
+
+    @cached_property
+    def optimal_value(self) -> float | None:
+        """The value of `best_policy`."""
+        return None if self.best_policy is None else self.exact(self.best_policy)
+
+    @cached_property
+    def share_cut_off(self) -> float:
+        """If episodes can end by themselves, the share that the best policy leaves unfinished."""
+        problem, mdp = self._problem, self._problem.mdp
+        if mdp is None or problem.discount or self.best_policy is None or not mdp.ends.any():
+            return 0.0
+        return float(planning.occupancy(mdp, self.best_policy)[-1].sum())
+
+    def _sampled(self, policy: Ints, rough: bool) -> Estimate:
+        problem = self._problem
+        compiled = problem.mdp is not None and isinstance(problem.reward, FoldedReward)
+        count = (20_000 if compiled else 2_000) // (10 if rough else 1)
+        scores = sample_scores(problem, policy, count)
+        mean, radius = float(scores.mean()), 1.96 * float(scores.std(ddof=1)) / math.sqrt(count)
+        return Estimate(mean, (mean - radius, mean + radius))
+
+
+_SHARED: weakref.WeakKeyDictionary[Problem, Valuation] = weakref.WeakKeyDictionary()
+
+
+def sample_scores(problem: Problem, policy: Ints, count: int) -> Floats:
+    """The scores of `count` episodes, each from the start, on a world of their own."""
+    from prefrl.engine import batches
+    from prefrl.engine.host import Host
+
+    host = Host(problem, None, Budget(), EVALUATION_SEED)
+    host.core.continuing = False
+    scores = np.empty(count)
+    try:
+        batches.sample_scores(host.core, policy, scores)
+    except Stopped:
+        if host.failure is None:
+            raise KeyboardInterrupt from None
+        kind, error = host.failure
+        raise blame(kind, problem.reward if kind == "reward" else problem.source, error) from error
+    return scores

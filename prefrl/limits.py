@@ -1,0 +1,30 @@
+"""The largest sizes that prefrl accepts. Each is checked before anything is allocated."""
+
+import psutil
+
+from prefrl.errors import InputError
+
+STATES = 10_000_000
+ACTIONS = 10_000
+HORIZON = 100_000
+TRANSITIONS = 200_000_000
+BATCH_SIZE = 1_000_000
+SEEDS = 1_000_000
+BUDGET = 10**18
+FILE_BYTES = 2_000_000_000
+
+
+def require_at_most(count: int, limit: int, what: str) -> None:
+    """Refuse `count` of `what` if that is past `limit`."""
+    if count > limit:
+        raise InputError(f"{count:,} {what} are more than prefrl's limit of {limit:,}.")
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse `what` if its `size`, in bytes, is more than three quarters of the memory."""
+    total = psutil.virtual_memory().total
+    if size > 0.75 * total:
+        raise InputError(
+            f"{what} would take {size / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f} GB. "
+            "Use fewer states, actions or steps."
+        )

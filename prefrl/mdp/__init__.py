@@ -1,0 +1,1 @@
+"""Sparse tables, exact planning and evaluation."""

@@ -1,0 +1,74 @@
+"""A simulator, with its optional attributes filled in and every reply checked."""
+
+import math
+import operator
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+import prefrl.limits as limits
+from prefrl.arrays import Bools
+from prefrl.errors import ContractError
+from prefrl.labels import Labels
+from prefrl.mdp import validation
+from prefrl.protocols import Simulator
+
+
+class BlackBox:
+    """Stands between the engine and a plugin's simulator."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+        self.states = operator.index(simulator.states)
+        self.actions = operator.index(simulator.actions)
+        if min(self.states, self.actions) < 1:
+            raise ContractError("a simulator needs at least one state and one action")
+        limits.require_at_most(self.states, limits.STATES, "states")
+        limits.require_at_most(self.actions, limits.ACTIONS, "actions")
+        limits.require_memory(24 * self.states * self.actions, "The table of allowed actions")
+        self.horizon: int | None = getattr(simulator, "horizon", None)
+        self.labels: Labels = getattr(simulator, "labels", None) or Labels()
+        validation.names(self.labels, self.states, self.actions)
+        shape = self.states, self.actions
+        self.allowed: Bools = np.array(getattr(simulator, "allowed", np.ones(shape)), dtype=bool)
+        if self.allowed.shape != shape:
+            raise ContractError(f"`allowed` has shape {self.allowed.shape}, not {shape}")
+        self._terminal: list[bool] = np.logical_not(self.allowed.any(axis=1)).tolist()
+
+    def reset(self, rng: Generator) -> int:
+        """The first state of a new episode."""
+        state = self._checked(self.simulator.reset(rng))
+        if self._terminal[state]:
+            raise ContractError(f"reset() gave state {state}, which has no actions")
+        return state
+
+    def step(self, state: int, action: int, rng: Generator) -> tuple[int, float, bool]:
+        """The next state, the reward, and whether the episode is over."""
+        arrival, reward, over = self.simulator.step(state, action, rng)
+        arrival = self._checked(arrival)
+        if not math.isfinite(reward):
+            raise ContractError(f"step() paid {reward}, which is not a finite number")
+        return arrival, float(reward), bool(over) or self._terminal[arrival]
+
+    def _checked(self, state: int) -> int:
+        if not 0 <= operator.index(state) < self.states:
+            raise ContractError(f"it gave state {state}, but states are 0 to {self.states - 1}")
+        return int(state)
+
+    @cached_property
+    def reward_range(self) -> tuple[float, float] | None:
+        """As stated, or else the extremes of 2,000 random steps."""
+        if hasattr(self.simulator, "reward_range"):
+            stated = self.simulator.reward_range
+            return None if stated is None else (float(stated[0]), float(stated[1]))
+        rng, seen = np.random.default_rng(0), [0.0]
+        while len(seen) < 2000:
+            state = self.reset(rng)
+            for _ in range(self.horizon or 100):
+                action = int(rng.choice(np.flatnonzero(self.allowed[state])))
+                state, reward, over = self.step(state, action, rng)
+                seen.append(reward)
+                if over:
+                    break
+        return min(seen), max(seen)

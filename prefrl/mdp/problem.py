@@ -1,0 +1,151 @@
+"""An environment, a reward and a horizon: everything that defines the best policy."""
+
+import itertools
+import math
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+import prefrl.limits as limits
+from prefrl.arrays import Bools, Floats
+from prefrl.declarations import Budget, Shape
+from prefrl.errors import InputError
+from prefrl.labels import Labels
+from prefrl.mdp import planning
+from prefrl.mdp.blackbox import BlackBox
+from prefrl.mdp.table import MDP
+from prefrl.protocols import AdditiveReward, TrajectoryReward
+
+
+def frame_length(discount: float, epsilon: float = 0.1) -> int:
+    """H = log(1 / (ε (1 - γ)²)) / (1 - γ): a policy that is best for the first of H steps is
+    ε-optimal for ever, with rewards in [0, 1] (Zhang, Wei and Ying 2024, section 4)."""
+    return max(1, math.ceil(-math.log(epsilon * (1 - discount) ** 2) / (1 - discount)))
+
+
+def reward_range(model: MDP | BlackBox) -> tuple[float, float] | None:
+    """The least and greatest step reward, counting the 0 that an ended episode earns."""
+    if isinstance(model, BlackBox):
+        span = model.reward_range
+        return span and (min(span[0], 0.0), max(span[1], 0.0))
+    if model.rewards is None:
+        return None
+    low, high = float(model.rewards.min()), float(model.rewards.max())
+    return (min(low, 0.0), max(high, 0.0)) if model.ends.any() else (low, high)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Problem:
+    """`discount` makes the problem a continuing one, and `horizon` is then a frame's length."""
+
+    model: MDP | BlackBox
+    reward: TrajectoryReward | None
+    horizon: int
+    discount: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        limits.require_at_most(self.horizon, limits.HORIZON, "steps in an episode")
+        cells = self.horizon * self.model.states * self.model.actions
+        limits.require_memory(40 * cells, f"A table of {cells:,} steps, states and actions")
+        if self.discount is not None:
+            if not self.stationary:
+                raise InputError("A continuing problem must be the same at every step.")
+            if self.reward is not None and self._own_discount() not in (1.0, self.discount):
+                raise InputError(
+                    "A continuing problem discounts the sum of its step rewards, so it takes "
+                    "only the reward 'additive'. Leave out the reward or the discount."
+                )
+        if self.mdp is not None and not self.stationary:
+            self._require_rows(self.mdp)
+
+    def _own_discount(self) -> float | None:
+        return self.reward.step_discount() if isinstance(self.reward, AdditiveReward) else None
+
+    def _require_rows(self, mdp: MDP) -> None:
+        for step, here in enumerate(self.reachable):
+            missing = np.argwhere(here[:, None] & mdp.allowed & (mdp.widths[mdp.layer(step)] == 0))
+            if missing.size:
+                state, action = missing[0]
+                raise InputError(
+                    f"State {self.labels.state(state)!r} can be reached at step {step}, but its "
+                    f"action {self.labels.action(action)!r} has rows only for other steps."
+                )
+
+    @property
+    def mdp(self) -> MDP | None:
+        """The table, unless the environment is a black box."""
+        return self.model if isinstance(self.model, MDP) else None
+
+    @property
+    def source(self) -> object:
+        """The plugin's own object behind `model`."""
+        return self.model.simulator if isinstance(self.model, BlackBox) else self.model
+
+    @property
+    def labels(self) -> Labels:
+        """The problem's own names."""
+        return self.model.labels
+
+    @property
+    def stationary(self) -> bool:
+        """The dynamics are the same at every step."""
+        return self.mdp is None or self.mdp.layers == 1
+
+    @cached_property
+    def branching(self) -> int:
+        """The most successors that any state and action has."""
+        states = self.model.states
+        return states if self.mdp is None else min(states, int(self.mdp.widths.max()))
+
+    def shape(self, budget: Budget) -> Shape:
+        """The size of a run on this problem."""
+        states, actions = self.model.states, self.model.actions
+        return Shape(states, actions, self.horizon, self.stationary, self.branching, budget)
+
+    @cached_property
+    def step_discount(self) -> float | None:
+        """The discount of an additive reward. None if the reward is of another kind or absent."""
+        own = self._own_discount()
+        return own if own is None or self.discount is None else self.discount
+
+    @cached_property
+    def reward_range(self) -> tuple[float, float] | None:
+        """The least and greatest step reward, if the environment has any."""
+        return reward_range(self.model)
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """(H, S): where an episode can be and still act."""
+        if self.mdp is None:
+            return np.tile(self.model.allowed.any(axis=1), (self.horizon, 1))
+        if self.discount is not None:
+            return np.tile(planning.ever_reachable(self.mdp), (self.horizon, 1))
+        return np.array(list(itertools.islice(planning.frontiers(self.mdp), self.horizon)))
+
+    @cached_property
+    def decisions(self) -> Bools:
+        """(H, S): where an episode can be and have a choice."""
+        return np.asarray(self.reachable & (self.model.allowed.sum(axis=1) > 1))
+
+    @cached_property
+    def optimal_q(self) -> Floats | None:
+        """Q* (H, S, A), or (1, S, A) if continuing. It takes a table and an additive reward."""
+        if self.mdp is None or self.step_discount is None:
+            return None
+        if self.discount is not None:
+            return planning.stationary_optimal_q(self.mdp, self.discount)[None]
+        return planning.optimal_q(self.mdp, self.horizon, self.step_discount)
+
+    @cached_property
+    def gaps(self) -> Floats | None:
+        """V* - Q*, shaped like `optimal_q`. Rounding noise is 0, and a barred action is inf."""
+        if (q := self.optimal_q) is None:
+            return None
+        values = planning.best_values(q)[..., None]
+        gaps = values - q
+        gaps[gaps <= 1e-11 * np.abs(values)] = 0.0
+        return gaps
+
+    def __getstate__(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)

@@ -1,0 +1,34 @@
+"""Lets one plain function stand for a component."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from numpy.random import Generator
+
+from prefrl.protocols import World
+from prefrl.trajectories import Answer, Batch, Trajectory
+
+
+class FunctionComponent:
+    """Meets all four protocols by passing each call on. Attributes such as `needs` are the
+    function's own."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.__doc__ = function.__doc__
+        vars(self).update(getattr(function, "__dict__", {}))
+        self._takes_rng = len(inspect.signature(function).parameters) > 2
+
+    def learn(self, world: World) -> None:
+        self.function(world)
+
+    def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
+        answer: Answer = self.function(*(first, second, rng)[: 2 + self._takes_rng])
+        return answer
+
+    def score(self, trajectory: Trajectory) -> float:
+        return float(self.function(trajectory))
+
+    def build(self) -> Any:
+        return self.function()

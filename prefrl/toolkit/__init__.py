@@ -1,0 +1,38 @@
+"""What several learners share. Every function here also works inside `jit` functions, unless
+its docstring says that it is for set-up."""
+
+from prefrl.mdp.problem import frame_length
+from prefrl.toolkit.choice import best_action, greedy_policy, random_policy
+from prefrl.toolkit.counts import Counts, layer_of, mean_next, new_counts, plan, record_episode
+from prefrl.toolkit.duels import (
+    Duels,
+    duel_once,
+    leader,
+    new_duels,
+    record_answer,
+    win_rate,
+)
+from prefrl.toolkit.explorer import Explorer, explore_step, explorer_action, new_explorer
+
+__all__ = [
+    "Counts",
+    "Duels",
+    "Explorer",
+    "best_action",
+    "duel_once",
+    "explore_step",
+    "explorer_action",
+    "frame_length",
+    "greedy_policy",
+    "layer_of",
+    "leader",
+    "mean_next",
+    "new_counts",
+    "new_duels",
+    "new_explorer",
+    "plan",
+    "random_policy",
+    "record_answer",
+    "record_episode",
+    "win_rate",
+]
