@@ -1,8 +1,11 @@
-"""Learners."""
+"""The classic learners that take numeric rewards."""
 
 from prefrl import hookimpl
+from prefrl_classic.q_learning import QLearning
+
+__all__ = ["QLearning"]
 
 
 @hookimpl
 def prefrl_learners() -> dict[str, type]:
-    return {}
+    return {"q-learning": QLearning}
