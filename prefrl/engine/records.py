@@ -46,6 +46,8 @@ def record_type(structure: Any, annotations: Mapping[str, Any]) -> Record:
             fields[name] = ctypes.c_uint64 if kind == types.uint64 else ctypes.c_void_p, kind
     structure._fields_ = [(name, c_type) for name, (c_type, _) in fields.items()]
     record = structure._numba_type_ = Record(f"prefrl.{structure.__name__}")
+    # numba would take it for a buffer, and then fail to convert the arguments passed beside it.
+    numba_api.typeof_impl.register(structure)(lambda *_: record)
     _MEMBERS[record.name] = {
         name: (getattr(structure, name).offset, kind) for name, (_, kind) in fields.items()
     }
