@@ -1,8 +1,11 @@
-"""Learners."""
+"""A learner that gets a good policy from a few dozen answers."""
 
 from prefrl import hookimpl
+from prefrl_active.active import Active
+
+__all__ = ["Active"]
 
 
 @hookimpl
 def prefrl_learners() -> dict[str, type]:
-    return {}
+    return {"active": Active}

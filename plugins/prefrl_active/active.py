@@ -1,0 +1,48 @@
+"""The component. Its work is in `study`, which imports scipy and so is loaded on first use."""
+
+from typing import ClassVar
+
+import attrs
+
+from prefrl import Budget, InputError, Need, Shape, World, parameter
+
+MOST_CELLS = 250_000  # states × actions, times the steps if they differ
+MOST_DECISIONS = 20_000_000  # steps × states × actions
+
+
+@attrs.frozen
+class Active:
+    """Find a good policy from a few dozen answers, by Bayesian reward inference.
+
+    It learns the dynamics from episodes that nobody judges, and keeps a posterior over an additive
+    reward. It plays policies drawn from that posterior, and asks about the two trajectories whose
+    comparison would teach most about which policy is best. It uses ties, survives wrong answers,
+    and reports how sure it is of each decision. It certifies nothing.
+    """
+
+    known_dynamics: bool = parameter(False, "Read the transition table instead of learning it.")
+
+    default_budget: ClassVar[Budget] = Budget(queries=50)
+    takes_comparisons: ClassVar[bool] = True
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({Need.DYNAMICS} if self.known_dynamics else ())
+
+    def validate(self, shape: Shape) -> None:
+        pairs = shape.states * shape.actions
+        decisions = shape.horizon * pairs
+        for count, most, what in (
+            (pairs if shape.stationary else decisions, MOST_CELLS, "step rewards to infer"),
+            (decisions, MOST_DECISIONS, "combinations of step, state and action"),
+        ):
+            if count > most:
+                raise InputError(
+                    f"This problem has {count:,} {what}, and active handles at most {most:,}. "
+                    "Use fewer states, actions or steps."
+                )
+
+    def learn(self, world: World) -> None:
+        from prefrl_active.study import Study
+
+        Study(world, self.known_dynamics).run()
