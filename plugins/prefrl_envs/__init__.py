@@ -1,10 +1,14 @@
 """Environments: benchmarks, random problems, Gymnasium, and users' own files."""
 
-from prefrl import hookimpl
+import sys
+
+from prefrl import Environment, hookimpl
 from prefrl_envs.benchmarks import DeepSea, Lottery, RiverSwim
+from prefrl_envs.gym.components import Gym
+from prefrl_envs.sepsis import IcuSepsis
 from prefrl_envs.synthetic import Bandit, RandomMDP
 
-__all__ = ["Bandit", "DeepSea", "Lottery", "RandomMDP", "RiverSwim"]
+__all__ = ["Bandit", "DeepSea", "Gym", "IcuSepsis", "Lottery", "RandomMDP", "RiverSwim"]
 
 
 @hookimpl
@@ -15,4 +19,15 @@ def prefrl_environments() -> dict[str, type]:
         "deepsea": DeepSea,
         "random": RandomMDP,
         "bandit": Bandit,
+        "gym": Gym,
+        "icu-sepsis": IcuSepsis,
     }
+
+
+@hookimpl
+def prefrl_adapt_environment(value: object) -> Environment | None:
+    if "gymnasium" not in sys.modules:  # then `value` cannot be one of its objects
+        return None
+    from prefrl_envs.gym.adapting import adapt_object
+
+    return adapt_object(value)

@@ -1,0 +1,1 @@
+"""Gymnasium environments in and out. Only `components` can be imported without Gymnasium."""

@@ -1,0 +1,68 @@
+"""`gymnasium.make`, with its failures put in the user's terms."""
+
+import difflib
+import inspect
+import logging
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+from prefrl import InputError
+
+log = logging.getLogger("prefrl")
+MAKE_KEYWORDS = ("max_episode_steps", "disable_env_checker")
+
+
+def make(name: str, options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    """The registered environment. Gymnasium's warnings go to the log."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            _check_keywords(name, options)
+            env = gymnasium.make(name, **options)
+    except InputError:
+        raise
+    except gymnasium.error.UnregisteredEnv as error:
+        raise InputError(f"Unknown Gymnasium id {name!r}. {_advice(name, error)}") from error
+    except Exception as error:
+        given = ", ".join(f"{key}={value!r}" for key, value in options.items())
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        raise InputError(
+            f"Gymnasium cannot make {name!r}{given and ' with '}{given}. "
+            f"{type(error).__name__}: {cause}"
+        ) from error
+    for warning in caught:
+        if issubclass(warning.category, UserWarning):
+            log.warning("Gymnasium: %s", re.sub(r"\x1b\[\d+m|WARN: ", "", str(warning.message)))
+    return env
+
+
+def _advice(name: str, error: Exception) -> str:
+    if "sepsis" in name.lower():
+        return "ICU-Sepsis is the environment icu-sepsis."
+    known = {key.lower(): key for key in gymnasium.registry}
+    if nearest := difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.7):
+        return f"Did you mean {known[nearest[0]]!r}?"
+    return f"{error} If a package registers it, name its module too: gym:MODULE:{name}."
+
+
+def _check_keywords(name: str, options: Mapping[str, Any]) -> None:
+    """Refuse unknown keywords, and text for a switch, since `is_slippery=no` would be true."""
+    spec = gymnasium.registry.get(name)
+    if spec is None or spec.entry_point is None:
+        return
+    entry = spec.entry_point
+    accepted = inspect.signature(entry if callable(entry) else load_env_creator(entry)).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
+    known = [*accepted, *MAKE_KEYWORDS]
+    for key, value in options.items():
+        if key not in known and not takes_any:
+            nearest = difflib.get_close_matches(key, known, n=1)
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else f"It takes {', '.join(known)}."
+            raise InputError(f"{name} has no keyword {key!r}. {advice}")
+        if key in accepted and isinstance(accepted[key].default, bool) and value not in (0, 1):
+            raise InputError(f"{name}: {key} must be true or false, not {value!r}.")
