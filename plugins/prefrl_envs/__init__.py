@@ -4,11 +4,12 @@ import sys
 
 from prefrl import Environment, hookimpl
 from prefrl_envs.benchmarks import DeepSea, Lottery, RiverSwim
+from prefrl_envs.files.component import File
 from prefrl_envs.gym.components import Gym
 from prefrl_envs.sepsis import IcuSepsis
 from prefrl_envs.synthetic import Bandit, RandomMDP
 
-__all__ = ["Bandit", "DeepSea", "Gym", "IcuSepsis", "Lottery", "RandomMDP", "RiverSwim"]
+__all__ = ["Bandit", "DeepSea", "File", "Gym", "IcuSepsis", "Lottery", "RandomMDP", "RiverSwim"]
 
 
 @hookimpl
@@ -20,6 +21,7 @@ def prefrl_environments() -> dict[str, type]:
         "random": RandomMDP,
         "bandit": Bandit,
         "gym": Gym,
+        "file": File,
         "icu-sepsis": IcuSepsis,
     }
 

@@ -1,0 +1,90 @@
+"""Numbers the states or actions of a file."""
+
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from prefrl import Ints
+
+WHOLE = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0{4,}|(?<=\b\d)\.000)?")
+CHUNK = 65_536
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same: composed letters, and single plain spaces."""
+    if name.isascii() and name.isalnum():
+        return name
+    visible = name.translate({0x200B: None, 0xFEFF: None, 0x2212: "-"})
+    return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def _whole(name: str) -> int | None:
+    match = WHOLE.fullmatch(name)
+    return int(match[1]) if match else None
+
+
+@attrs.frozen(slots=False)
+class Naming:
+    """Index `i` stands for `names[i]`, or if there are no names, for the number `first + i`."""
+
+    count: int
+    names: Sequence[str] = ()
+    first: int = 0
+    renumbered: bool = False  # the names are numbers, too far apart to serve as indices
+
+    def name(self, index: int) -> str:
+        """As the file has it."""
+        return self.names[index] if self.names else str(self.first + index)
+
+    def find(self, name: str) -> int | None:
+        """The index of a name, if the file has it."""
+        name = tidy(name)
+        number = _whole(name)
+        if self.names:
+            return self._indices.get(name, self._indices.get(str(number)))
+        if number is None or not 0 <= number - self.first < self.count:
+            return None
+        return number - self.first
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+
+def number(columns: Sequence[NDArray[Any]], slack: int) -> tuple[Naming, list[Ints]]:
+    """The naming that columns of text share, and each column as indices.
+
+    Whole numbers stay themselves, unless they span more than ten times their count plus `slack`.
+    Names are numbered as they first appear, column by column.
+    """
+    seen: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    codes = []
+    for column in columns:
+        blocks = (column[at : at + CHUNK].tolist() for at in range(0, len(column), CHUNK))
+        texts = itertools.chain.from_iterable(blocks)
+        codes.append(np.fromiter(map(seen.__getitem__, texts), np.int64, len(column)))
+    names = list(map(tidy, seen))
+    del seen
+    numbers = list(itertools.takewhile(lambda n: n is not None, map(_whole, names)))
+    if len(numbers) < len(names):
+        order = {name: index for index, name in enumerate(dict.fromkeys(names))}
+        naming, indices = Naming(len(order), list(order)), np.array([order[n] for n in names])
+    else:
+        values = np.array(numbers, dtype=np.int64)
+        distinct, ranks = np.unique(values, return_inverse=True)
+        first = min(int(distinct[0]), 0)
+        span = int(distinct[-1]) - first + 1
+        if span <= 10 * len(distinct) + slack:
+            naming, indices = Naming(span, first=first), values - first
+        else:
+            naming = Naming(len(distinct), list(map(str, distinct.tolist())), renumbered=True)
+            indices = ranks
+    return naming, [indices[column] for column in codes]

@@ -1,0 +1,57 @@
+"""Spots names that are probably slips of the hand, since they change a problem in silence."""
+
+import os
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from prefrl import Bools, Ints
+from prefrl_envs.files.naming import Naming
+
+MOST_COMPARISONS = 300_000
+
+
+def lookalikes(naming: Naming, suspects: Bools, uses: Ints) -> Iterator[tuple[int, str]]:
+    """Each suspect that is one slip from a name in wider use, with that name. Rarest first."""
+    if not naming.names or naming.renumbered or not suspects.any():
+        return
+    plain = [re.sub(r"[\s_]+", " ", name.casefold()) for name in naming.names]
+    ranked = np.argsort(uses, kind="stable")
+    commonest = ranked[::-1].tolist()
+    for index in ranked[suspects[ranked]][: 1 + MOST_COMPARISONS // naming.count].tolist():
+        for other in commonest:
+            if other != index and _one_slip(plain[index], plain[other]):
+                if not suspects[other] or uses[other] > uses[index]:
+                    yield index, naming.names[other]
+                    break
+
+
+def strays(naming: Naming, terminal: Bools, uses: Ints) -> Iterator[int]:
+    """Numbered terminal states that are used once, and lie apart from an unbroken run of others."""
+    if naming.names and not naming.renumbered:
+        return
+    used = np.flatnonzero(uses)
+    numbers = np.array(naming.names, dtype=np.int64) if naming.names else used
+    acting = numbers[~terminal[used]]
+    if len(acting) > 1 and acting[-1] - acting[0] < len(acting):
+        apart = ~np.isin(numbers - 1, numbers) & ~np.isin(numbers + 1, numbers)
+        yield from used[apart & terminal[used] & (uses[used] == 1)].tolist()
+
+
+def _one_slip(first: str, second: str) -> bool:
+    """One letter added, lost, changed or swapped, but not `s1` for `s2` or `room a` for `room b`."""
+    if abs(len(first) - len(second)) > 1:
+        return False
+    head = len(os.path.commonprefix([first, second]))
+    tail = len(os.path.commonprefix([first[head:][::-1], second[head:][::-1]]))
+    ours, theirs = first[head : len(first) - tail], second[head : len(second) - tail]
+    changed = ours + theirs
+    if not changed.strip():
+        return True
+    if max(len(first), len(second)) < 3 or not re.search(r"[^\d\s+-]", changed):
+        return False
+    if len(ours) == len(theirs) == 1:
+        neighbours = first[max(head - 1, 0) : head] + first[head + 1 : head + 2]
+        return len(first) > 3 and any(map(str.isalpha, neighbours))
+    return len(changed) == 1 or (len(ours) == 2 and ours == theirs[::-1])

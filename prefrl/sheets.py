@@ -1,0 +1,269 @@
+"""Reads tables of text as people and spreadsheets save them, for plugins that take a file."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import unicodedata
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+import prefrl.limits as limits
+from prefrl.arrays import Floats, Ints
+from prefrl.errors import InputError
+
+__all__ = ["Sheet", "read_bytes", "read_sheet"]
+
+_TEXT = np.dtypes.StringDType()
+_DELIMITERS = "\t;|, "
+_LINES_SEARCHED = 200
+_CHUNK_ROWS = 4096
+_SPELLINGS = str.maketrans("−–⁄’٫٪", "--/'.%", "$€£¥₹")
+_EITHER_WAY = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")  # 1,234 is a thousand or about one
+_WRITTEN = {
+    mark: re.compile(
+        rf"(?=[+-]?[{mark}]?\d)"
+        rf"([+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}}))"
+        rf"(?:[{mark}](\d*))?([eE][+-]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+@attrs.frozen(eq=False)
+class Sheet:
+    """`cells` is (rows, columns) of stripped text, and `lines` has each row's line in the file.
+
+    Empty rows and comments are left out. `above` has the rows before the first, such as a title.
+    """
+
+    cells: NDArray[Any]
+    lines: Ints
+    above: tuple[tuple[str, ...], ...]
+    delimiter: str
+
+    def numbers(self, columns: Sequence[int], names: Sequence[str]) -> Floats:
+        """(rows, len(columns)), with NaN for an empty cell. `names` says what each column holds.
+
+        Cells may have decimal commas, groups of thousands, percentages and fractions. The cells
+        that can be read only one way decide what `1,234` means, and if none does it is refused.
+        """
+        cells = self.cells[:, list(columns)]
+        filled = cells != ""
+        texts = cells[filled]
+        del cells
+        marks = _decimal_marks(texts)
+        if not marks and self.delimiter != ";" and not (np.strings.find(texts, ",") >= 0).any():
+            marks = {"."}
+        found = _plain_numbers(texts, marks)
+        known: dict[str, float] = {}
+        for at in np.flatnonzero(~np.isfinite(found)).tolist():
+            text = texts[at]
+            try:
+                found[at] = known[text] if text in known else _number(text, marks)
+            except ValueError as error:
+                row, column = np.argwhere(filled)[at]
+                raise InputError(
+                    f"At line {self.lines[row]}: the {names[column]} {text[:60]!r} {error}."
+                ) from None
+            if len(known) < 100_000:
+                known[text] = found[at]
+        values = np.full(filled.shape, np.nan)
+        values[filled] = found
+        return values
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """The content of a file that is within prefrl's limits."""
+    try:
+        file = Path(path).expanduser()
+        size = file.stat().st_size
+        if not file.is_file():
+            raise InputError("It is a folder or a device, not a file.")
+        limits.require_at_most(size, limits.FILE_BYTES, "bytes")
+        limits.require_memory(12 * size, "Reading it")
+        return file.read_bytes()
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"There is no such file. Paths start from {Path.cwd()}.") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"It cannot be read: {getattr(error, 'strerror', error)}.") from None
+
+
+def read_sheet(content: bytes, begins: Callable[[list[str]], bool], expected: str) -> Sheet:
+    """The table in UTF-8 `content`, from the first row that `begins` accepts.
+
+    That row also decides the delimiter: tab, semicolon, bar, comma or spaces. `expected`
+    describes it, for the message if there is none.
+    """
+    stream = io.BytesIO(content)
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+    try:
+        head = list(itertools.islice(text, _LINES_SEARCHED))
+        skipped, delimiter = _beginning(head, begins, expected)
+        cells, lines = _gather(_rows(itertools.chain(head[skipped:], text), delimiter, skipped))
+    except UnicodeDecodeError as error:
+        before = content[: stream.tell() - len(error.object) + error.start + 1]
+        raise InputError(
+            f"At line {len(before.splitlines())}: this is not UTF-8 text. Save the file with the "
+            "encoding UTF-8, which spreadsheets offer as 'CSV UTF-8'."
+        ) from None
+    above = (tuple(_split(line, delimiter)) for line in head[:skipped])
+    return Sheet(cells, lines, tuple(filter(any, above)), delimiter)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in row]
+
+
+def _beginning(
+    head: list[str], begins: Callable[[list[str]], bool], expected: str
+) -> tuple[int, str]:
+    """How many lines precede the table, and its delimiter."""
+    for index, line in enumerate(head):
+        for delimiter in _DELIMITERS:
+            row = _split(line, delimiter)
+            if _has_data(row) and begins(row):
+                return index, delimiter
+    filled = [(number, line.strip()) for number, line in enumerate(head, 1) if line.strip()]
+    if not filled:
+        raise InputError(f"It is empty. Expected {expected}.")
+    number, line = max(filled[:10], key=lambda item: min(sum(map(item[1].count, "\t;|,")), 2))
+    raise InputError(f"Expected {expected}, but line {number} reads {line[:100]!r}.")
+
+
+def _has_data(row: list[str]) -> bool:
+    """It is no empty row, rule such as `---` or comment. `#1` and `#` may be cells of a table."""
+    if not "".join(row).strip("-=:+ \t\xa0\x1a"):
+        return False
+    first = row[0]
+    return not (first.startswith("# ") or (first.startswith("#") and not any(row[1:])))
+
+
+def _rows(text: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row that has data, with its line, and as wide as the first."""
+    if delimiter == " ":
+        text = ("\n" if line.lstrip().startswith("# ") else line for line in text)
+    # The added line comes out as an empty row, unless an open quote has swallowed it.
+    reader = csv.reader(itertools.chain(text, ["\n"]), delimiter=delimiter, skipinitialspace=True)
+    row: list[str] = []
+    width, line, following = 0, 0, skipped + 1
+    try:
+        for row in reader:
+            line, following = following, skipped + reader.line_num + 1
+            if len(row) != width or not row[0][:1].isalnum():
+                if not _has_data(row):
+                    continue
+                width = width or len(row)
+                if "".join(row[width:]).strip():
+                    raise InputError(
+                        f"At line {line}: there are {len(row)} cells, but the table has {width} "
+                        f"columns. A cell that holds {delimiter!r} needs quotes around it."
+                    )
+                row = row[:width] + [""] * (width - len(row))
+            yield line, row
+    except csv.Error as error:
+        raise InputError(f"At line {following}: {error}. Is a quote left open?") from None
+    if row:
+        raise InputError(f"At line {line}: a quote is opened and never closed.")
+
+
+def _gather(rows: Iterator[tuple[int, list[str]]]) -> tuple[NDArray[Any], Ints]:
+    """Packs the rows a few thousand at a time, since Python's strings are four times as large."""
+    blocks, lines = [], array("q")
+    while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
+        numbers, cells = zip(*chunk, strict=True)
+        lines.extend(numbers)
+        limits.require_at_most(len(lines), limits.TRANSITIONS, "rows")
+        limits.require_memory(48 * len(lines) * len(cells[0]), "Its cells")
+        stripped = list(map(str.strip, itertools.chain.from_iterable(cells)))
+        blocks.append(np.array(stripped, dtype=_TEXT).reshape(len(cells), -1))
+    if not blocks:
+        raise InputError("It has no rows.")
+    return np.concatenate(blocks), np.array(lines, dtype=np.int64)
+
+
+def _decimal_marks(texts: NDArray[Any]) -> set[str]:
+    """The marks that some cell uses for decimals beyond doubt."""
+    marks = set()
+    for mark, other in ".,", ",.":
+        for at in np.flatnonzero(np.strings.find(texts, mark) >= 0):
+            text = texts[at]
+            last = text.count(mark) == 1 and text.rfind(other) < text.find(mark)
+            if last and not _EITHER_WAY.fullmatch(text):
+                marks.add(mark)
+                break
+    return marks
+
+
+def _plain_numbers(texts: NDArray[Any], marks: set[str]) -> Floats:
+    """The quick way, for cells that are just digits and a decimal mark. The rest get NaN."""
+    values = np.full(len(texts), np.nan)
+    if len(marks) != 1:
+        plain = (np.strings.find(texts, ".") < 0) & (np.strings.find(texts, ",") < 0)
+    else:
+        plain = np.strings.find(texts, "." if marks == {","} else ",") < 0
+    for begin in range(0, len(texts), _CHUNK_ROWS):
+        at = begin + np.flatnonzero(plain[begin : begin + _CHUNK_ROWS])
+        block = np.strings.replace(texts[at], ",", ".") if "," in marks else texts[at]
+        try:
+            values[at] = list(map(float, block.tolist()))
+        except ValueError:
+            continue
+    return values
+
+
+def _number(text: str, marks: set[str]) -> float:
+    """Raises a ValueError that completes the sentence "the cell ..."."""
+    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+    text = unicodedata.normalize("NFKC", text).translate(_SPELLINGS).strip().lstrip("'=")
+    sign = 1.0
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        sign, text = -1.0, text[1:-1]
+    elif text.startswith("-"):
+        sign, text = -1.0, text[1:]
+    if sign < 0 and "-" in text.lstrip()[:1]:
+        raise ValueError("has two minus signs")
+    if text.endswith("%"):
+        value = _decimal(text[:-1], marks) / 100
+    elif "/" in text:
+        mixed = re.fullmatch(r"(\d+) +(\d+/\d+)", text)
+        whole, fraction = mixed.groups() if mixed else ("0", text)
+        top, bottom = (_decimal(part, marks) for part in fraction.split("/", 1))
+        if not bottom:
+            raise ValueError("divides by zero")
+        value = float(whole) + top / bottom
+    else:
+        value = _decimal(text, marks)
+    if not np.isfinite(value):
+        raise ValueError("is too large")
+    return sign * value
+
+
+def _decimal(text: str, marks: set[str]) -> float:
+    text = text.strip()
+    readings = {
+        mark: float(re.sub(r"[.,' ]", "", match[1]) + "." + (match[2] or "") + (match[3] or ""))
+        for mark, pattern in _WRITTEN.items()
+        if (match := pattern.fullmatch(text))
+    }
+    if not readings:
+        raise ValueError("is not a number. Write it like 0.25, 25% or 1/4")
+    if len(set(readings.values())) == 1:
+        return readings.popitem()[1]
+    if len(marks) != 1:
+        plain = re.sub("[.,]", "", text)
+        raise ValueError(f"could be thousands or decimals. Write {plain} or {text}0")
+    return readings[min(marks)]
