@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prefrl.experiments.result import Result
 
 
 class PrefrlError(Exception):
@@ -18,6 +22,13 @@ class PluginError(PrefrlError):
 
 class Pause(Exception):
     """Raised by an oracle that has no answer now. The run ends with the stop `paused`."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the `result` of the run that it paused."""
+
+    def __init__(self, result: "Result") -> None:
+        self.result = result
 
 
 class ContractError(Exception):

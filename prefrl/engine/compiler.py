@@ -9,6 +9,7 @@ import functools
 import hashlib
 import logging
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,16 +19,20 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import config, event, types
+from numba.core.compiler_lock import global_compiler_lock as _settings_lock
 
 log = logging.getLogger("prefrl")
 SAFE: dict[str, Any] = {"error_model": "numpy", "boundscheck": True}
 ROOT = Path(__file__).parent.parent
-SHARED = ("engine", "toolkit", "rater.py", "trajectories.py", "declarations.py", "errors.py")
+SHARED = ("engine", "toolkit", "rater.py", "trajectories.py", "declarations.py")
+
+# Only the framework files that compiled code can depend on go into the hash.
+ENTERS_COMPILED_CODE = re.compile(rb"@(jit|inline|native)|numba|IntEnum|def chances")
 
 
 def dispatcher(function: Callable[..., Any], inline: bool, signature: Any) -> Any:
     """The compiled form of `function`. An inline one does no reference counting."""
-    options = SAFE | {
+    options: dict[str, Any] = SAFE | {
         "forceinline": inline,
         "_nrt": not inline,
         "no_cfunc_wrapper": True,
@@ -72,11 +77,12 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
     if source.is_file() and package is not None:
         folder = _cache_folder(Path(next(iter(getattr(package, "__path__", [source])))))
     settings: Any = config
-    before, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
-    try:
-        yield folder is not None
-    finally:
-        settings.CACHE_DIR = before
+    with _settings_lock:
+        before, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
+        try:
+            yield folder is not None
+        finally:
+            settings.CACHE_DIR = before
 
 
 @functools.cache
@@ -85,7 +91,9 @@ def _cache_folder(package: Path) -> Path | None:
     digest = hashlib.sha256(numba.__version__.encode())
     for place in [ROOT / name for name in SHARED] + ([] if package == ROOT else [package]):
         for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
-            digest.update(file.read_bytes())
+            source = file.read_bytes()
+            if package == place or ENTERS_COMPILED_CODE.search(source):
+                digest.update(source)
     base = os.environ.get("PREFRL_CACHE") or platformdirs.user_cache_dir("prefrl")
     folder = Path(base) / digest.hexdigest()[:16]
     with contextlib.suppress(OSError):

@@ -189,7 +189,9 @@ class Store:
         """The number of this mix, which is added if it is new. A changed table is a new mix."""
         settings, mdp = _dumps(attrs.asdict(composition.settings)), composition.problem.mdp
         digest = mdp and mdp.digest
-        key = hashlib.sha256(f"{settings}{digest}".encode()).hexdigest()
+        parts = composition.learner, composition.oracle, composition.problem.reward
+        contents = [part.fingerprint() for part in parts if hasattr(part, "fingerprint")]  # type: ignore[union-attr]
+        key = hashlib.sha256(f"{settings}{digest}{''.join(contents)}".encode()).hexdigest()
         for (known,) in self.read("SELECT id FROM configurations WHERE key = ?", key):
             return int(known)
         with self.writing() as connection:
@@ -203,6 +205,15 @@ class Store:
         """Commit runs, in place of any earlier attempt at them."""
         with self.writing() as connection:
             connection.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+
+    def finished_seeds(self, configuration: int) -> set[int]:
+        """The seeds that need not run again. Failed and paused runs do."""
+        rows = self.read(
+            "SELECT seed FROM runs WHERE configuration = ? "
+            "AND json_extract(result, '$.stop') != 'paused'",
+            configuration,
+        )
+        return {seed for (seed,) in rows}
 
     def configurations(self) -> list[Configuration]:
         """Every mix, in the order in which they were added."""

@@ -1,0 +1,40 @@
+"""Tables as CSV that is safe to open in a spreadsheet."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, TextIO
+
+import numpy as np
+
+from prefrl.declarations import Status
+
+if TYPE_CHECKING:
+    from prefrl.experiments.result import Result
+
+
+def write_csv(rows: Iterable[Mapping[str, object]], file: TextIO) -> None:
+    """Write rows that share their keys. Text that could start a formula gets an apostrophe."""
+    writer = csv.writer(file, lineterminator="\r\n")
+    for index, row in enumerate(rows):
+        if index == 0:
+            writer.writerow(map(_cell, row))
+        writer.writerow(map(_cell, row.values()))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return f"'{value}" if isinstance(value, str) and value.startswith(("\t", "\r")) else value
+
+
+def policy_rows(result: "Result") -> Iterator[dict[str, object]]:
+    """A row for each step and state that has an action, in the problem's own names."""
+    labels, status, confidence = result.policy.labels, result.status, result.confidence
+    for step, state in np.argwhere(result.policy.table >= 0).tolist():
+        yield {
+            "step": step,
+            "state": labels.state(state),
+            "action": labels.action(int(result.policy.table[step, state])),
+            "status": None if status is None else Status(status[step, state]).name.lower(),
+            "confidence": None if confidence is None else float(confidence[step, state]),
+        }
