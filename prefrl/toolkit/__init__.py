@@ -13,11 +13,14 @@ from prefrl.toolkit.duels import (
     win_rate,
 )
 from prefrl.toolkit.explorer import Explorer, explore_step, explorer_action, new_explorer
+from prefrl.toolkit.reward_fit import Features, RewardFit
 
 __all__ = [
     "Counts",
     "Duels",
     "Explorer",
+    "Features",
+    "RewardFit",
     "best_action",
     "duel_once",
     "explore_step",
