@@ -1,0 +1,68 @@
+"""What a reward model takes for granted: a known link, and a problem of modest size."""
+
+import attrs
+
+from prefrl import InputError, Rater, Shape, World, create, limits
+
+EPISODES = 10_000  # the budget of a learner that has no stopping rule, unless the user gives one
+PROBES = (0.1, 0.5, 1.0, 3.0)  # leads at which two links are compared
+
+
+def rater_of(link: str) -> Rater:
+    """The rater of the oracle that `link` names, which must show how large a lead is."""
+    oracle = create("oracle", link)
+    rater: Rater | None = oracle.rater() if hasattr(oracle, "rater") else None
+    if rater is None or rater.sharp or rater.mistake >= 0.5:
+        raise InputError(
+            f"The link {link!r} cannot be inverted: it must give a larger lead a larger chance "
+            "to win. Try bt, probit or linear."
+        )
+    return rater
+
+
+def win_chance(rater: Rater, lead: float) -> float:
+    """How often a side wins with `lead`, given that the world shuffles the sides."""
+    wins = (rater.link(rater.scale * lead) + 1 - rater.link(-rater.scale * lead)) / 2
+    return wins + rater.mistake * (1 - 2 * wins)
+
+
+def warn_of_rater(world: World, name: str, link: str, scale: float | None = None) -> None:
+    """Warn if a simulated rater is not the assumed one. Without `scale`, any scale will do."""
+    actual, assumed = world.rater, rater_of(link)
+    if actual is None:
+        return
+    if actual.sharp:
+        world.warn(
+            f"{name} infers rewards from how often a side wins, but this oracle's answers show "
+            "only which side is better, not by how much. The policy may be wrong at any budget. "
+            "Use the oracle bt, or a learner that compares batches, such as bsad."
+        )
+        return
+    if scale is None:
+        actual = attrs.evolve(actual, scale=assumed.scale)
+    else:
+        assumed = attrs.evolve(assumed, scale=assumed.scale * scale)
+    flaws = []
+    if any(abs(win_chance(actual, x) - win_chance(assumed, x)) > 1e-9 for x in PROBES):
+        flaws.append("gives a lead another chance to win")
+    if actual.myopia != 1:
+        flaws.append("weighs later steps more")
+    if actual.tie_margin > 0:
+        flaws.append("calls small leads a tie")
+    if flaws:
+        at_scale = "" if scale is None else f" at scale {scale:g}"
+        world.warn(
+            f"{name} assumes the link {link}{at_scale}, but this oracle {' and '.join(flaws)}. "
+            "The inferred reward is biased, and the policy may be wrong at any budget."
+        )
+
+
+def cells(shape: Shape) -> int:
+    """The most rewards that there can be to infer."""
+    return shape.states * shape.actions * (1 if shape.stationary else shape.horizon)
+
+
+def require_matrices(shape: Shape, count: int, name: str) -> None:
+    """Refuse a problem on which `count` matrices d × d do not fit in memory."""
+    size = cells(shape)
+    limits.require_memory(8.0 * count * size**2, f"{name}'s covariance of {size:,} rewards")

@@ -1,0 +1,233 @@
+"""The Preference-to-Reward interface of Wang, Liu and Jin (2023), Algorithm 1.
+
+τ0    the reference trajectory
+x     φ(τ) - φ(τ0)
+y     a label: the link's inverse at the share of m comparisons that τ wins against τ0
+G     λI + Σ x x' over the labels, and θ = G⁻¹ Σ x y
+R     a bound on a step's reward, once a constant may have been taken from every step
+"""
+
+import bisect
+import math
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from prefrl import (
+    Answer,
+    Budget,
+    Floats,
+    InputError,
+    Learner,
+    Need,
+    Rater,
+    Shape,
+    World,
+    create,
+    jit,
+    limits,
+    parameter,
+)
+from prefrl.toolkit import RewardFit, frame_length, random_policy
+from prefrl_reward_inference.assumptions import (
+    EPISODES,
+    rater_of,
+    require_matrices,
+    warn_of_rater,
+    win_chance,
+)
+from prefrl_reward_inference.ellipsoid import Ellipsoid
+from prefrl_reward_inference.rounds import steps_left
+
+PATIENCE = 10  # skips in a row after which a trajectory is not asked about again
+CACHED_STEPS = 2**18  # bounds the cache, which only saves time
+MOST_REPEATS = 10**8  # without a cap on queries
+
+
+def _numeric_learner(given: str | Learner) -> Learner:
+    learner = create("learner", given)
+    if Need.NUMBERS not in getattr(learner, "needs", ()):
+        raise InputError(
+            "inner must be a learner that takes numbers, such as q-learning or rlsvi, and this "
+            "one does not declare Need.NUMBERS. One that compares can run without p2r."
+        )
+    return learner
+
+
+@attrs.frozen
+class P2R:
+    """Turn comparisons into rewards for any learner that takes numbers.
+
+    The inner learner plays, stops and recommends. P2R asks about an episode only if the labels so
+    far leave its return uncertain, so the number of queries does not grow with the episodes.
+
+    Departures, each explained on the learner's page:
+
+    - The confidence set is the ellipsoid of a ridge regression, whose width has a closed form.
+    - The inner learner gets the fitted reward of each step, not one label for the episode.
+    - A label is clipped, so that unanimous answers give a finite one.
+    """
+
+    inner: str | Learner = attrs.field(
+        default="q-learning",
+        converter=_numeric_learner,
+        metadata={"help": "The learner that takes the numbers."},
+    )
+    link: str = parameter("bt", "The oracle whose link is assumed, such as bt, probit or linear.")
+    scale: float = parameter(1.0, "The assumed oracle's scale.", above=0)
+    repeats: int = parameter(
+        400, "Comparisons for each label (m).", at_least=1, at_most=limits.BUDGET
+    )
+    epsilon: float = parameter(0.2, "The accuracy wanted of a return (ε0).", at_least=1e-6)
+    delta: float = parameter(0.05, "With theory, the chance of missing it.", above=0, below=1)
+    theory: bool = parameter(False, "Take repeats from the paper's bound.")
+
+    takes_comparisons: ClassVar[bool] = True
+
+    def __attrs_post_init__(self) -> None:
+        rater_of(self.link)
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset(map(Need, getattr(self.inner, "needs", ()))) - {Need.NUMBERS}
+
+    @property
+    def default_budget(self) -> Budget:
+        return getattr(self.inner, "default_budget", Budget(episodes=EPISODES))
+
+    def frame_length(self, discount: float) -> int:
+        return int(getattr(self.inner, "frame_length", frame_length)(discount))
+
+    def validate(self, shape: Shape) -> None:
+        require_matrices(shape, 1, "p2r")
+        if hasattr(self.inner, "validate"):
+            self.inner.validate(shape)
+
+    def learn(self, world: World) -> None:
+        warn_of_rater(world, "p2r", self.link, self.scale)
+        labeller = Labeller(self, world)
+        world.expect_queries(labeller.repeats * labeller.features.size)
+
+        policy = random_policy(world)
+        world.recommend(policy)
+        if world.running():
+            world.play(policy)
+            labeller.keep_as_reference()
+        bound = labeller.bound
+        create("learner", self.inner).learn(world.with_rewards(labeller.rewards, -bound, bound))
+
+        if world.queries == world.budget.queries:
+            world.warn(
+                f"p2r reached the cap on queries after {world.episodes:,} episodes. It asks "
+                f"{labeller.repeats:,} times about each of roughly {labeller.features.size:,} "
+                "trajectories: raise the cap or lower repeats."
+            )
+
+
+class Labeller:
+    """Algorithm 1: the source of the inner learner's rewards."""
+
+    def __init__(self, settings: P2R, world: World) -> None:
+        earlier = RewardFit(world)
+        rater = rater_of(settings.link)
+        self.features = earlier.features
+        self.rater = attrs.evolve(rater, scale=rater.scale * settings.scale)
+        self.bound = max(world.reward_high, 0.0) - min(world.reward_low, 0.0)  # R
+        self.span = self.bound * float(steps_left(world)[0])  # the largest lead
+        size = self.features.size
+        self.repeats = (
+            self._theory_repeats(settings, world) if settings.theory else settings.repeats
+        )
+
+        # λ = β / B², with β = ε0² / 4 and B = R √d. The floor keeps G's condition within float64.
+        self.design = Ellipsoid(size, max((settings.epsilon / 2 / self.bound) ** 2 / size, 1e-12))
+        self.theta = np.zeros(size)
+        self._moment = np.zeros(size)  # Σ x y
+        self._world = world
+        self._reference, self._candidate = world.new_batch(), world.new_batch()
+        self._origin = np.zeros(size)  # φ(τ0)
+        self._asked: set[bytes] = set()
+        self._cache: dict[bytes, Floats] = {}
+        for x, wins, total in earlier.tallies():
+            self.add_label(x, self.label(wins, total), total / self.repeats)
+
+    def keep_as_reference(self) -> None:
+        """Make the episode just played τ0."""
+        self._world.file(self._reference, 0)
+        self._origin = self.features.of(*self._world.episode())
+
+    def rewards(self) -> Floats:
+        """The step rewards of the episode just played."""
+        states, actions = self._world.episode()
+        key = states.tobytes() + actions.tobytes()
+        rewards = self._cache.get(key)
+        if rewards is None:
+            x = self.features.of(states, actions) - self._origin
+            if self.is_uncertain(x) and key not in self._asked:
+                self._asked.add(key)
+                wins, total = _ask(self._world, self._candidate, self._reference, self.repeats)
+                if total:
+                    self.add_label(x, self.label(wins, total), total / self.repeats)
+            if len(self._cache) * self._world.horizon > CACHED_STEPS:
+                self._cache.clear()
+            rewards = self.theta[self.features.cells(states, actions)].clip(-self.bound, self.bound)
+            self._cache[key] = rewards
+        return rewards
+
+    def is_uncertain(self, x: Floats) -> bool:
+        """The width 2 √(2β x' G⁻¹ x) of the confidence set is at least 2 ε0."""
+        return self.design.variance(x) >= 2
+
+    def label(self, wins: float, total: float) -> float:
+        """The lead at which the assumed rater would give `wins` out of `total`."""
+        margin = 1 / (2 * max(total, 2))
+        return invert(self.rater, min(max(wins / total, margin), 1 - margin), self.span)
+
+    def add_label(self, x: Floats, y: float, weight: float = 1.0) -> None:
+        """Regress on one more label. One from fewer than m answers has less `weight`."""
+        self.design.add(math.sqrt(weight) * x)
+        self._moment += weight * y * x
+        self.theta = self.design.solve(self._moment)
+        self._cache.clear()
+
+    def _theory_repeats(self, settings: P2R, world: World) -> int:
+        """m = d log(d / δ) / (ε0 α)², where α is the link's least slope, at the largest lead."""
+        size, nudge = self.features.size, 1e-3 * self.span
+        slope = (
+            win_chance(self.rater, nudge - self.span) - win_chance(self.rater, -self.span)
+        ) / nudge
+        repeats = size * math.log(size / settings.delta) / max(settings.epsilon * slope, 1e-30) ** 2
+        if repeats > MOST_REPEATS and world.budget.queries is None:
+            raise InputError(
+                f"p2r with theory=true needs over {MOST_REPEATS:,} comparisons for one label here, "
+                f"since the link is almost flat at a lead of {self.span:g}. Give --queries, or "
+                "leave out theory."
+            )
+        return max(1, math.ceil(min(repeats, limits.BUDGET)))
+
+
+def invert(rater: Rater, share: float, span: float) -> float:
+    """The lead in [-span, span] whose chance to win is nearest to `share`."""
+    ticks = 2**50
+    target = max(share, 1 - share)
+    tick = bisect.bisect_left(
+        range(ticks), target, key=lambda t: win_chance(rater, span * t / ticks)
+    )
+    return math.copysign(span * tick / ticks, share - 0.5)
+
+
+@jit
+def _ask(world: World, candidate: int, reference: int, repeats: int) -> tuple[float, float]:
+    """Compare the episode with τ0 `repeats` times. Returns its wins and the number of votes."""
+    world.clear(candidate)
+    world.file(candidate, 0)
+    wins, total, skips = 0.0, 0.0, 0
+    while total < repeats and skips < PATIENCE and world.running():
+        answer = world.compare(candidate, reference)
+        if answer == Answer.SKIP:
+            skips += 1
+        else:
+            wins += 1.0 if answer == Answer.FIRST else 0.5 if answer == Answer.TIE else 0.0
+            total, skips = total + 1, 0
+    return wins, total
