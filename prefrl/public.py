@@ -6,6 +6,7 @@ from prefrl.engine.jit import inline, jit
 from prefrl.errors import InputError, Pause, PluginError, PrefrlError
 from prefrl.experiments.api import compose
 from prefrl.experiments.result import Point, Result
+from prefrl.interview import Interview, Person, Question, Route, Side, resume
 from prefrl.labels import Grid, Labels
 from prefrl.mdp.table import MDP
 from prefrl.parameters import parameter
@@ -39,19 +40,24 @@ __all__ = [
     "Grid",
     "Guarantee",
     "InputError",
+    "Interview",
     "Ints",
     "Labels",
     "Learner",
     "Need",
     "Pause",
+    "Person",
     "PluginError",
     "Point",
     "Policy",
     "PreferenceOracle",
     "PrefrlError",
+    "Question",
     "Rater",
     "Result",
+    "Route",
     "Shape",
+    "Side",
     "Simulator",
     "Status",
     "Stop",
@@ -65,4 +71,5 @@ __all__ = [
     "jit",
     "load_plugin",
     "parameter",
+    "resume",
 ]

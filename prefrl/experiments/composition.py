@@ -94,7 +94,7 @@ def pose(
 ) -> tuple[Problem, str | None]:
     """The problem, and the spec of its reward, which is None if it has none."""
     require_count(horizon, "horizon", 1, limits.HORIZON)
-    if discount is not None and not 0 < discount < 1:
+    if discount is not None and not (isinstance(discount, float) and 0 < discount < 1):
         raise InputError(f"The discount must be above 0 and below 1, not {discount}.")
     scorer: TrajectoryReward | None = create("reward", "additive" if reward is None else reward)
     if Need.STEP_REWARDS in needs(scorer) and reward_range(env.model) is None:
@@ -152,7 +152,7 @@ def assemble(
     default_oracle = "numeric" if takes_numbers else "zero-one"
     judge = create("oracle", default_oracle if oracle is None else oracle)
     built = build_environment(env)
-    if horizon is None and discount and 0 < discount < 1 and isinstance(agent, FramedLearner):
+    if isinstance(agent, FramedLearner) and horizon is None and isinstance(discount, float) and 0 < discount < 1:
         horizon = agent.frame_length(discount)
     problem, reward_spec = pose(built, reward, horizon, discount)
     _check_mix(agent, judge, problem, built.spec)
@@ -161,7 +161,7 @@ def assemble(
     if takes_numbers and not isinstance(judge, NumericOracle):
         notes.append(f"{name_of(agent)} takes numbers, so it learns from comparisons through p2r.")
         agent = create("learner", default_registry().find("learner", "p2r").factory(inner=agent))
-    budget = _budget(agent, episodes, queries, notes)
+    budget = fill_budget(agent, episodes, queries, notes)
     settings = Settings(
         *(describe(agent), describe(judge), built.spec, reward_spec),
         *(problem.horizon, discount, budget.episodes, budget.queries),
@@ -198,7 +198,10 @@ def _check_mix(learner: object, oracle: object, problem: Problem, env: str) -> N
             raise InputError(f"{name} works only in episodes. Give a horizon, not a discount.")
 
 
-def _budget(learner: object, episodes: int | None, queries: int | None, notes: list[str]) -> Budget:
+def fill_budget(
+    learner: object, episodes: int | None, queries: int | None, notes: list[str]
+) -> Budget:
+    """The user's caps, with the learner's defaults where they are needed, which `notes` tells."""
     default: Budget = getattr(learner, "default_budget", FALLBACK_BUDGET)
     if episodes is not None or default == Budget():
         return Budget(episodes, queries)

@@ -101,6 +101,15 @@ class Run:
             seconds = learning_clock() - self._began - self._watching
             return self._result(seconds)
 
+    def pause(self) -> None:
+        """End the run at the learner's next `running()`. Any thread may call it."""
+        self._host.pause()
+
+    def so_far(self) -> Result:
+        """The result while the run waits on its oracle. A black box has no value until the end."""
+        seconds = learning_clock() - self._began - self._watching
+        return attrs.evolve(self._result(seconds, final=False), stop=Stop.PAUSED)
+
     def policy(self) -> Policy:
         """What the learner recommends now."""
         table = self._recommended()
@@ -215,12 +224,15 @@ class Run:
             return Stop.QUERIES
         return Stop.EPISODES if core.episodes >= core.max_episodes else Stop.FINISHED
 
-    def _result(self, seconds: float) -> Result:
+    def _result(self, seconds: float, final: bool = True) -> Result:
         core, table, told = self._core, self._recommended(), self.assessment()
-        estimate = self._valuation.value(table)
+        estimate = self._valuation.value(table) if final or self._problem.mdp else None
         value, interval = estimate or (None, None)
-        self._warn_of_pitfalls()
-        curve = self._curve
+        if final:
+            self._warn_of_pitfalls()
+        if self.said.identified and told.guarantee and estimate and not interval:
+            self._warn_if_not_best(table, estimate.value, told)
+        curve = self._curve if final else None
         if curve is not None:
             curve.append(Point(core.episodes, core.queries, value, self._regret()))
         return Result(
@@ -245,6 +257,20 @@ class Run:
             notes=(*self.composition.notes, *self.said.notes),
             warnings=tuple(self.said.warnings),
             curve=tuple(curve or ()),
+        )
+
+    def _warn_if_not_best(self, table: Ints, value: float, told: Assessment) -> None:
+        best, optimum = self._valuation.best_policy, self._valuation.optimal_value
+        if best is None or optimum is None or value >= optimum - 1e-9 * abs(optimum) - 1e-15:
+            return
+        from prefrl.analysis.diagnosis import diagnose
+
+        assert told.guarantee is not None
+        with blaming("reward", self._problem.reward):
+            cause = diagnose(self._problem, table, best, told.status, told.guarantee, self._host.rater)
+        self.world.warn(
+            f"The certified policy is not the best: its value is {value:.6g} against "
+            f"{optimum:.6g}. {cause}"
         )
 
     def _warn_of_pitfalls(self) -> None:

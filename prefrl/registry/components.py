@@ -31,7 +31,7 @@ from prefrl.registry.loading import Entry, default_registry
 
 METHODS: dict[Kind, tuple[str, ...]] = {
     "learner": ("learn",),
-    "oracle": ("compare", "reveals_rewards"),
+    "oracle": ("compare", "reveals_rewards", "consult"),
     "reward": ("score",),
     "environment": ("build",),
 }

@@ -1,0 +1,210 @@
+"""A person's tables in a study. docs/answers.md describes them; they are part of its format."""
+
+import datetime
+import json
+import secrets
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+
+from prefrl.errors import InputError
+from prefrl.experiments.composition import Composition
+from prefrl.experiments.result import Result
+from prefrl.experiments.store import Configuration, Row, Store, labels_to_json
+from prefrl.interview.questions import Route, Routes
+from prefrl.trajectories import Answer
+
+SCHEMA = (
+    """CREATE TABLE interview (
+        configuration INTEGER NOT NULL REFERENCES configurations,
+        seed INTEGER NOT NULL,
+        carried INTEGER NOT NULL,
+        notes TEXT NOT NULL,
+        plugins TEXT NOT NULL,
+        drawn INTEGER NOT NULL,
+        problem BLOB
+    )""",
+    """CREATE TABLE questions (
+        id TEXT PRIMARY KEY,
+        number INTEGER NOT NULL,
+        first TEXT NOT NULL,
+        second TEXT NOT NULL,
+        answer TEXT CHECK (answer IN ('first', 'second', 'tie', 'skip')),
+        answered_at TEXT,
+        undone INTEGER NOT NULL DEFAULT 0
+    )""",
+    "CREATE UNIQUE INDEX standing ON questions (number) WHERE NOT undone",
+)
+
+
+class Header(NamedTuple):
+    """What defines the study. The first `carried` answers are data, and the rest are replayed."""
+
+    configuration: Configuration
+    seed: int
+    carried: int
+    notes: tuple[str, ...]
+    plugins: tuple[str, ...]
+    drawn: bool
+
+
+class Entry(NamedTuple):
+    """A question as it was shown, and its answer if it has one."""
+
+    id: str
+    number: int
+    sides: tuple[Routes, Routes]
+    answer: Answer | None
+
+
+class Journal:
+    """Questions form a stack: all are answered but perhaps the last. Each change is committed."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def exists(self) -> bool:
+        """Whether the file holds a person's study."""
+        return any(self.store.read("SELECT 1 FROM sqlite_master WHERE name = 'interview'"))
+
+    def ever_answered(self) -> bool:
+        """Whether there is anything to lose."""
+        query = "SELECT 1 FROM questions WHERE answer IS NOT NULL LIMIT 1"
+        return self.exists() and any(self.store.read(query))
+
+    def begin(
+        self, composition: Composition, seed: int, plugins: list[str], problem: bytes | None
+    ) -> None:
+        """Start a study, in place of one that was never answered."""
+        if self.exists():
+            self.switch(composition)
+        number = self.store.register(composition)
+        drawn = composition.problem.labels.draw is not None
+        with self.store.writing() as connection:
+            connection.execute("BEGIN")
+            for table in "interview", "questions":
+                connection.execute(f"DROP TABLE IF EXISTS {table}")
+            for statement in SCHEMA:
+                connection.execute(statement)
+            connection.execute("DELETE FROM runs WHERE configuration = ?", (number,))
+            connection.execute(
+                "UPDATE configurations SET labels = ? WHERE id = ?",
+                (labels_to_json(composition.problem.labels), number),
+            )
+            connection.execute(
+                "INSERT INTO interview VALUES (?, ?, 0, ?, ?, ?, ?)",
+                (number, seed, json.dumps(composition.notes), json.dumps(plugins), drawn, problem),
+            )
+
+    def header(self) -> Header:
+        """The study's definition."""
+        name = repr(str(self.store.path))
+        if not self.exists():
+            raise InputError(
+                f"{name} holds no study with a person's answers. To carry on with simulated "
+                "runs, repeat the command that made it."
+            )
+        query = "SELECT configuration, seed, carried, notes, plugins, drawn FROM interview"
+        try:
+            ((number, seed, carried, notes, plugins, drawn),) = self.store.read(query)
+            (configuration,) = (c for c in self.store.configurations() if c.id == number)
+            notes, plugins = tuple(json.loads(notes)), tuple(json.loads(plugins))
+        except (ValueError, TypeError):
+            raise InputError(f"{name} is damaged: its settings cannot be read.") from None
+        return Header(configuration, seed, carried, notes, plugins, bool(drawn))
+
+    def problem(self) -> bytes | None:
+        """The copy of the table. A black box has none."""
+        ((copy,),) = self.store.read("SELECT problem FROM interview")
+        return None if copy is None else bytes(copy)
+
+    def switch(self, composition: Composition) -> None:
+        """Move the study to other settings, such as a larger budget. It stays one run."""
+        old, new = self.header().configuration.id, self.store.register(composition)
+        if new != old:
+            with self.store.writing() as connection:
+                connection.execute(
+                    "UPDATE interview SET configuration = ?, notes = ?",
+                    (new, json.dumps(composition.notes)),
+                )
+                connection.execute(
+                    "UPDATE OR REPLACE runs SET configuration = ? WHERE configuration = ?",
+                    (new, old),
+                )
+                connection.execute("DELETE FROM configurations WHERE id = ?", (old,))
+
+    def carry(self, count: int) -> None:
+        """From now on, give the first `count` answers to the learner as data."""
+        with self.store.writing() as connection:
+            connection.execute("UPDATE interview SET carried = ?", (count,))
+
+    def entries(self, since: int = 1) -> Iterator[Entry]:
+        """The questions from number `since` on, less those that were undone."""
+        for name, number, first, second, answer in self.store.read(
+            "SELECT id, number, first, second, answer FROM questions "
+            "WHERE NOT undone AND number >= ? ORDER BY number",
+            since,
+        ):
+            try:
+                sides = _routes(first), _routes(second)
+            except (ValueError, TypeError):
+                raise InputError(
+                    f"{str(self.store.path)!r} is damaged: question {number} cannot be read."
+                ) from None
+            yield Entry(name, number, sides, answer and Answer[answer.upper()])
+
+    def answered(self) -> int:
+        """How many answers stand."""
+        for (number,) in self.store.read(
+            "SELECT number FROM questions WHERE NOT undone AND answer IS NOT NULL "
+            "ORDER BY number DESC LIMIT 1"
+        ):
+            return int(number)
+        return 0
+
+    def pose(self, number: int, sides: tuple[Routes, Routes] | None) -> None:
+        """Make this the open question, or have none. Posed again, a question keeps its id."""
+        if [entry.sides for entry in self.entries(number)] == [sides]:
+            return
+        with self.store.writing() as connection:
+            connection.execute("DELETE FROM questions WHERE NOT undone AND number = ?", (number,))
+            if sides:
+                texts = (json.dumps([attrs.asdict(route) for route in side]) for side in sides)
+                connection.execute(
+                    "INSERT INTO questions (id, number, first, second) VALUES (?, ?, ?, ?)",
+                    (f"{number}-{secrets.token_hex(6)}", number, *texts),
+                )
+
+    def answer(self, name: str, answer: Answer) -> bool:
+        """Commit an answer. False, with no change, unless `name` is the open question."""
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        with self.store.writing() as connection:
+            changed = connection.execute(
+                "UPDATE questions SET answer = ?, answered_at = ? WHERE id = ? AND answer IS NULL",
+                (answer.name.lower(), now, name),
+            )
+        return changed.rowcount == 1
+
+    def undo(self) -> bool:
+        """Take back the last answer, which stays on record. False if there is none."""
+        if not (last := self.answered()):
+            return False
+        with self.store.writing() as connection:
+            connection.execute("DELETE FROM questions WHERE answer IS NULL")
+            connection.execute("UPDATE questions SET undone = 1 WHERE number = ?", (last,))
+            connection.execute("UPDATE interview SET carried = min(carried, ?)", (last - 1,))
+        return True
+
+    def save(self, result: Result) -> None:
+        """Commit the study's result so far."""
+        ((number,),) = self.store.read("SELECT configuration FROM interview")
+        self.store.save([Row.of(number, result)])
+
+    def result(self) -> Result | None:
+        """The result that was saved last."""
+        return next(self.store.results(self.header().configuration), None)
+
+
+def _routes(text: str) -> Routes:
+    return tuple(Route(**fields) for fields in json.loads(text))

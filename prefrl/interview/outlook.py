@@ -1,0 +1,39 @@
+"""Tells a person, before they begin, how many questions to expect."""
+
+from typing import NamedTuple
+
+TOO_MANY = 200  # more than half an hour, at ten seconds an answer
+
+
+class Outlook(NamedTuple):
+    """The fields of a `Question` that look ahead."""
+
+    expected: int | None
+    budget: int | None
+    briefing: str
+    warning: str | None
+
+
+def outlook(learner: str, estimate: int | None, budget: int | None, number: int) -> Outlook:
+    """The outlook at question `number`, from the learner's own `estimate` and the cap."""
+    if estimate is not None and estimate < number:
+        estimate = None  # it has turned out too low
+    expected = min((count for count in (estimate, budget) if count is not None), default=None)
+    if expected is None:
+        briefing = f"{learner} cannot say how many questions it will ask."
+    elif expected != budget:
+        cap = "" if budget is None else f", and at most {budget:,}"
+        briefing = f"Expect about {expected:,} question{'s' * (expected != 1)}{cap}."
+    else:
+        briefing = f"Expect up to {expected:,} question{'s' * (expected != 1)}."
+        if estimate is not None and estimate > 2 * expected:
+            briefing += f" {learner} would want about {estimate:,}, so its policy may be rough."
+
+    warning = None
+    if expected is None or expected > TOO_MANY:
+        verb = "may be" if expected is None else "is"
+        advice = "A few dozen are often enough: set --queries 40."
+        if learner != "active":
+            advice = "The learner 'active' asks far fewer: try --learner active --queries 40."
+        warning = f"That {verb} more than a person can answer with care. {advice}"
+    return Outlook(expected, budget, briefing, warning)

@@ -1,0 +1,125 @@
+"""Turns a run inside out, so that its caller takes questions and gives answers.
+
+A learner calls its oracle from deep inside compiled code. So it runs on a thread of its own,
+which stands still at each question. The two threads never work at the same time.
+"""
+
+import functools
+import queue
+import threading
+from collections.abc import Sequence
+
+import attrs
+from numpy.random import Generator
+from threadpoolctl import ThreadpoolController
+
+from prefrl.engine.compiler import learning_clock
+from prefrl.errors import Pause
+from prefrl.experiments.composition import Composition
+from prefrl.experiments.result import Result
+from prefrl.experiments.run import Run
+from prefrl.interview.journal import Entry
+from prefrl.interview.questions import Routes, distinct, trajectories
+from prefrl.trajectories import Answer, Batch, Comparison
+
+# A run holds BLAS to one thread until it ends. Limiting it around each turn as well gives the
+# caller's own code its threads back in between.
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+class Replay:
+    """A run from its seed, which is given the `carried` answers as data.
+
+    After each `advance`, `sides` is the open question, or None if the run has ended.
+    """
+
+    def __init__(self, composition: Composition, seed: int, carried: Sequence[Entry]) -> None:
+        self.sides: tuple[Routes, Routes] | None = None
+        self.last = carried[-1] if carried else None  # the latest answer that the learner has
+        self.carried = len(carried)
+        self._earlier = [
+            Comparison(trajectories(entry.sides[0]), trajectories(entry.sides[1]), entry.answer)
+            for entry in carried
+            if entry.answer is not None
+        ]
+        self._budget = budget = composition.settings.max_queries
+        left = None if budget is None else budget - self.carried
+        settings = attrs.evolve(composition.settings, max_queries=left)
+        mix = attrs.evolve(composition, oracle=self, settings=settings)
+        self._run = Run(mix, seed, earlier=self._earlier)
+        self._answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
+        self._turns: queue.SimpleQueue[tuple[Routes, Routes] | None] = queue.SimpleQueue()
+        self._outcome: Result | BaseException | None = None
+        self._waited = 0.0  # seconds that the learner has stood still, before its latest wait
+        self._waiting_since: float | None = None
+        self._thread = threading.Thread(target=self._learn, name="prefrl learner", daemon=True)
+
+    @property
+    def answered(self) -> int:
+        """How many answers the learner has."""
+        return self.last.number if self.last else 0
+
+    @property
+    def estimate(self) -> int | None:
+        """The learner's estimate of the study's questions."""
+        expected = self._run.said.expected_queries
+        return None if expected is None else expected + self.carried
+
+    def advance(self, entry: Entry | None = None) -> None:
+        """Start the run or, given an entry, answer with it. Then wait for the next question."""
+        with _thread_pools().limit(limits=1):
+            if entry is None:
+                self._thread.start()
+            else:
+                self.last = entry
+                self._answers.put(entry.answer)
+            self.sides = self._turns.get()
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+
+    def result(self) -> Result:
+        """The result of the ended run, or else the result so far."""
+        result, waited = self._outcome, self._waited
+        if self._waiting_since is not None:
+            waited += learning_clock() - self._waiting_since
+        if not isinstance(result, Result):
+            with _thread_pools().limit(limits=1):
+                result = self._run.so_far()
+        answers = [comparison.answer for comparison in self._earlier]
+        note = f"The first {self.carried:,} answers could not be replayed, and served as data."
+        return attrs.evolve(
+            result,
+            queries=result.queries + self.carried,
+            ties=result.ties + answers.count(Answer.TIE),
+            skips=result.skips + answers.count(Answer.SKIP),
+            max_queries=self._budget,
+            seconds=max(result.seconds - waited, 0.0),
+            notes=(*result.notes, note) if self.carried else result.notes,
+        )
+
+    def stop(self) -> Result | None:
+        """Pause the run for good. Returns its result, unless it failed."""
+        with _thread_pools().limit(limits=1):
+            self._run.pause()
+            self._answers.put(None)
+            if self._thread.is_alive() and self._thread is not threading.current_thread():
+                self._thread.join()
+        return self.result() if isinstance(self._outcome, Result) else None
+
+    def _learn(self) -> None:
+        try:
+            self._outcome = self._run.execute()
+        except BaseException as error:
+            self._outcome = error
+        self._turns.put(None)
+
+    def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
+        """The run's oracle, on the learner's thread."""
+        self._waiting_since = learning_clock()
+        self._turns.put((distinct(first), distinct(second)))
+        answer = self._answers.get()
+        self._waited += learning_clock() - self._waiting_since
+        self._waiting_since = None
+        if answer is None:
+            raise Pause
+        return answer

@@ -1,0 +1,106 @@
+"""One sitting: a person answers a study's questions until it ends or they stop."""
+
+import itertools
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+import prefrl.limits as limits
+from prefrl.declarations import Stop
+from prefrl.errors import InputError, Interrupted
+from prefrl.experiments.composition import Composition, require_count
+from prefrl.experiments.result import Result
+from prefrl.experiments.store import Store
+from prefrl.interview.interview import Interview, begin, reopen
+from prefrl.interview.journal import Journal
+from prefrl.interview.restoring import Absent
+from prefrl.labels import printable
+from prefrl.registry.components import blaming, create, describe, name_of
+
+
+@runtime_checkable
+class Person(Protocol):
+    """An oracle whose answers are too dear to lose, so that each goes into a study's file."""
+
+    def consult(self, interview: Interview) -> None:
+        """Ask and tell until there is no question left, or return earlier to pause the study."""
+        ...
+
+
+def conduct(composition: Composition, seed: int = 0, out: Path | None = None) -> Result:
+    """Have the composition's person answer, into `out` or else a new file.
+
+    After Ctrl-C it saves the paused result and raises `Interrupted`.
+    """
+    person = _person(composition.oracle)
+    require_count(seed, "seed", 0, limits.BUDGET)
+    return _sit(person, begin(_new_file() if out is None else Path(out), composition, seed))
+
+
+def resume(
+    path: str | os.PathLike[str], queries: int | None = None, oracle: str | Person | None = None
+) -> Result:
+    """Carry a person's study on at its next question, as `prefrl resume` does.
+
+    `queries` is a new budget, which counts the answers so far. `oracle` replaces the study's own.
+    """
+    if oracle is None:
+        with Store(path) as store:
+            spec = Journal(store).header().configuration.settings.oracle
+        oracle = "terminal" if spec == Absent.spec else spec
+    person = _person(create("oracle", oracle))
+    return _sit(person, reopen(Path(path), queries, describe(person)))
+
+
+def _person(oracle: object) -> Person:
+    if not isinstance(oracle, Person):
+        raise InputError(f"The oracle {name_of(oracle)!r} is not a person. Use terminal or web.")
+    return oracle
+
+
+def _new_file() -> Path:
+    for number in itertools.count(1):
+        path = Path(f"study-{number}.db")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"Cannot make a file for the answers in this folder: {error.strerror}. "
+                "Name one elsewhere with --out."
+            ) from None
+        break
+    return path
+
+
+def _sit(person: Person, interview: Interview) -> Result:
+    name = printable(shlex.quote(str(interview.path)))
+    try:
+        with interview:
+            print(f"Every answer is saved in {name}", file=sys.stderr)
+            if interview.ask() is not None:
+                with blaming("oracle", person):
+                    person.consult(interview)
+                interview.result()
+    except KeyboardInterrupt:
+        if (result := _close(interview, name)) is None:
+            raise
+        raise Interrupted(result) from None
+    result = _close(interview, name)
+    assert result is not None
+    return result
+
+
+def _close(interview: Interview, name: str) -> Result | None:
+    """The stored result, with a word on how to go on from it."""
+    with Store(interview.path) as store:
+        result = Journal(store).result()
+    if result is not None and result.stop == Stop.PAUSED:
+        print(f"To carry on: prefrl resume {name}", file=sys.stderr)
+    elif result is not None and result.stop == Stop.QUERIES:
+        more = f"prefrl resume {name} --queries {result.queries + 20}"
+        print(f"The budget is used up. To answer more: {more}", file=sys.stderr)
+    return result
