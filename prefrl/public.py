@@ -1,11 +1,15 @@
 """Every name that `prefrl` exports. None of these imports numba, scipy or matplotlib."""
 
+from prefrl.analysis.record import Analysis
 from prefrl.arrays import Bools, Floats, Ints
 from prefrl.declarations import Assessment, Budget, Fold, Guarantee, Need, Shape, Status, Stop
 from prefrl.engine.jit import inline, jit
 from prefrl.errors import InputError, Pause, PluginError, PrefrlError
-from prefrl.experiments.api import compose
+from prefrl.experiments.api import analyze, compose
+from prefrl.experiments.experiment import Experiment
 from prefrl.experiments.result import Point, Result
+from prefrl.experiments.study import Study
+from prefrl.experiments.sweep import sweep
 from prefrl.interview import Interview, Person, Question, Route, Side, resume
 from prefrl.labels import Grid, Labels
 from prefrl.mdp.table import MDP
@@ -27,6 +31,7 @@ from prefrl.trajectories import Answer, Batch, Comparison, Episodes, Trajectory
 
 __all__ = [
     "MDP",
+    "Analysis",
     "Answer",
     "Assessment",
     "Batch",
@@ -35,6 +40,7 @@ __all__ = [
     "Comparison",
     "Environment",
     "Episodes",
+    "Experiment",
     "Floats",
     "Fold",
     "Grid",
@@ -61,9 +67,11 @@ __all__ = [
     "Simulator",
     "Status",
     "Stop",
+    "Study",
     "Trajectory",
     "TrajectoryReward",
     "World",
+    "analyze",
     "compose",
     "create",
     "hookimpl",
@@ -72,4 +80,5 @@ __all__ = [
     "load_plugin",
     "parameter",
     "resume",
+    "sweep",
 ]

@@ -7,18 +7,23 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 
 from prefrl.declarations import Status
+from prefrl.labels import printable
 
 if TYPE_CHECKING:
     from prefrl.experiments.result import Result
 
 
-def write_csv(rows: Iterable[Mapping[str, object]], file: TextIO) -> None:
-    """Write rows that share their keys. Text that could start a formula gets an apostrophe."""
+def write_csv(rows: Iterable[Mapping[str, object]], file: TextIO, terminal: bool = False) -> None:
+    """Write rows that share their keys. Text that could start a formula gets an apostrophe.
+
+    For a `terminal`, control characters are spelled out as well.
+    """
     writer = csv.writer(file, lineterminator="\r\n")
     for index, row in enumerate(rows):
         if index == 0:
             writer.writerow(map(_cell, row))
-        writer.writerow(map(_cell, row.values()))
+        cells = map(_cell, row.values())
+        writer.writerow(printable(c) if terminal and isinstance(c, str) else c for c in cells)
 
 
 def _cell(value: object) -> object:

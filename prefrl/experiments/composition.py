@@ -152,7 +152,12 @@ def assemble(
     default_oracle = "numeric" if takes_numbers else "zero-one"
     judge = create("oracle", default_oracle if oracle is None else oracle)
     built = build_environment(env)
-    if isinstance(agent, FramedLearner) and horizon is None and isinstance(discount, float) and 0 < discount < 1:
+    if (
+        isinstance(agent, FramedLearner)
+        and horizon is None
+        and isinstance(discount, float)
+        and 0 < discount < 1
+    ):
         horizon = agent.frame_length(discount)
     problem, reward_spec = pose(built, reward, horizon, discount)
     _check_mix(agent, judge, problem, built.spec)

@@ -56,6 +56,7 @@ class Run:
         require_count(seed, "seed", 0, limits.BUDGET)
         self.composition, self.seed = composition, int(seed)
         self.interrupted = False
+        self.unwound = False  # the learner did not return by itself at a cap
         self._problem = problem = composition.problem
         with blaming("oracle or reward", composition.oracle):
             self._host = Host(problem, composition.oracle, composition.budget, self.seed)
@@ -83,7 +84,7 @@ class Run:
             try:
                 learner.learn(self.world)
             except Stopped:
-                pass
+                self.unwound = True
             except KeyboardInterrupt:
                 self.interrupted = True
                 host.pause()
@@ -267,7 +268,9 @@ class Run:
 
         assert told.guarantee is not None
         with blaming("reward", self._problem.reward):
-            cause = diagnose(self._problem, table, best, told.status, told.guarantee, self._host.rater)
+            cause = diagnose(
+                self._problem, table, best, told.status, told.guarantee, self._host.rater
+            )
         self.world.warn(
             f"The certified policy is not the best: its value is {value:.6g} against "
             f"{optimum:.6g}. {cause}"

@@ -206,6 +206,11 @@ class Store:
         with self.writing() as connection:
             connection.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
 
+    def row(self, configuration: int, seed: int) -> Row:
+        """A stored run."""
+        query = "SELECT * FROM runs WHERE configuration = ? AND seed = ?"
+        return Row(*next(self.read(query, configuration, seed)))
+
     def finished_seeds(self, configuration: int) -> set[int]:
         """The seeds that need not run again. Failed and paused runs do."""
         rows = self.read(

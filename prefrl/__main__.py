@@ -1,0 +1,6 @@
+"""`python -m prefrl`."""
+
+from prefrl.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="prefrl")

@@ -1,0 +1,1 @@
+"""What a problem's table says about learning it from comparisons."""

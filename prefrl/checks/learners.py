@@ -1,0 +1,108 @@
+"""What every learner must do."""
+
+from prefrl.checks.fixtures import Scripted, require, small_mdp
+from prefrl.declarations import Need
+from prefrl.experiments.composition import assemble, needs
+from prefrl.experiments.result import Result
+from prefrl.experiments.run import Run
+from prefrl.mdp.table import MDP
+from prefrl.protocols import Learner
+from prefrl.trajectories import Answer
+
+NO_COMPARISONS = "does not apply to a learner that takes numbers"
+
+
+def _takes_numbers(learner: Learner) -> bool:
+    return Need.NUMBERS in needs(learner)
+
+
+def _run(
+    learner: Learner,
+    oracle: Scripted | None = None,
+    mdp: MDP | None = None,
+    episodes: int = 3000,
+    queries: int = 20,
+    curve: bool = False,
+) -> tuple[Run, Result]:
+    judge = None if _takes_numbers(learner) else oracle or Scripted()
+    mix = assemble(learner, judge, mdp or small_mdp(), episodes=episodes, queries=queries)
+    run = Run(mix, seed=3, curve=curve)
+    return run, run.execute()
+
+
+def same_seed_same_result(learner: Learner) -> None:
+    first, second = Scripted(), Scripted()
+    require(
+        _run(learner, first)[1] == _run(learner, second)[1] and first.questions == second.questions,
+        "two runs with one seed differ. Draw only from world.rng, and keep no state between runs.",
+    )
+
+
+def keeps_budgets(learner: Learner) -> None:
+    for episodes, queries in (0, 20), (1, 20), (7, 20), (3000, 0), (3000, 1), (3000, 3):
+        require(
+            not _run(learner, episodes=episodes, queries=queries)[0].unwound,
+            f"with caps of {episodes} episodes and {queries} queries it went on until the world "
+            "stopped it. Ask world.running() before each episode and comparison.",
+        )
+
+
+def takes_only_allowed_actions(learner: Learner) -> None:
+    _run(learner, mdp=small_mdp(barred=True), curve=True)
+
+
+def handles_ties(learner: Learner) -> str | None:
+    if _takes_numbers(learner):
+        return NO_COMPARISONS
+    _run(learner, Scripted(Answer.TIE), curve=True)
+    return None
+
+
+def handles_skips(learner: Learner) -> str | None:
+    if _takes_numbers(learner):
+        return NO_COMPARISONS
+    _run(learner, Scripted(Answer.SKIP), curve=True)
+    return None
+
+
+def recommends_at_any_moment(learner: Learner) -> None:
+    missing = []
+    judge = None if _takes_numbers(learner) else Scripted()
+    mix = assemble(learner, judge, small_mdp(), episodes=3000, queries=20)
+    watched = Run(
+        mix, 3, curve=True, on_progress=lambda run: missing.append(run.said.policy is None)
+    )
+    result = watched.execute()
+    require(
+        watched.said.policy is not None and not any(missing),
+        "it had no recommendation at some point. Call world.recommend() before the first episode.",
+    )
+    unwatched, again = _run(learner)[1], _run(learner)[1]
+    require(
+        result == unwatched or unwatched != again,
+        "reading its recommendation changed the run. That function must not draw or update.",
+    )
+
+
+def sees_rewards_only_through_answers(learner: Learner) -> str | None:
+    if _takes_numbers(learner):
+        return NO_COMPARISONS
+    behaviours = []
+    for rewards_reversed in False, False, True:
+        oracle = Scripted()
+        result = _run(learner, oracle, small_mdp(rewards_reversed=rewards_reversed))[1]
+        behaviours.append((oracle.questions, result.steps, result.policy))
+    require(behaviours[0] == behaviours[1], "this cannot be told, since its runs do not repeat.")
+    require(behaviours[0] == behaviours[2], "other rewards with the same answers changed its run.")
+    return None
+
+
+CHECKS = (
+    same_seed_same_result,
+    keeps_budgets,
+    takes_only_allowed_actions,
+    handles_ties,
+    handles_skips,
+    recommends_at_any_moment,
+    sees_rewards_only_through_answers,
+)

@@ -1,0 +1,79 @@
+"""prefrl analyze"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from prefrl.cli import options
+
+if TYPE_CHECKING:
+    from prefrl.analysis.record import Analysis
+
+
+@click.command()
+@options.problem_options
+@click.option(
+    "--oracle", metavar="SPEC", help="A simulated rater [zero-one, beside bt and probit]."
+)
+@options.json_option
+@options.plugin_options
+def analyze(as_json: bool, **problem: Any) -> None:
+    """Say how hard a problem is, and which batch size to use."""
+    from prefrl.experiments import api
+
+    found = api.analyze(**problem)
+    if as_json:
+        options.print_json(found.to_dict())
+    else:
+        _show(found)
+
+
+def _show(found: "Analysis") -> None:
+    from prefrl.cli.terminal import facts, number, show, table
+
+    size = f"{found.states:,} states, {found.actions:,} actions, "
+    size += f"discount {found.discount:g}" if found.discount else f"horizon {found.horizon:,}"
+    lines = [
+        ("Problem", f"{found.env}; reward {found.reward or 'none'}"),
+        ("Size", size),
+        ("Optimal value", number(found.optimal_value)),
+        ("Random play", number(found.uniform_value)),
+    ]
+    if found.decisions is not None:
+        tied = "" if found.tied is None else f", of which {found.tied:,} are tied"
+        counts = f"{found.decisions:,} can occur{tied}; {found.unreachable:,} cannot be reached"
+        lines += [("Decisions", counts), ("Least reach", f"{number(found.min_reach)}")]
+    if found.min_gap is not None:
+        lines.append(("Value gaps", f"{number(found.min_gap)} to {number(found.max_gap)}"))
+    verdicts = {True: "holds", False: "fails", None: "not checked"}
+    lines.append(
+        ("Assumption 1", f"{verdicts[found.assumption_1]} (one policy is best from every step)")
+    )
+    if found.batches:
+        bound = f" (Lemma 1 asks for {found.lemma_1_batch:,})" if found.lemma_1_batch else ""
+        lines.append(("Smallest batch", f"{found.smallest_batch or 'none'}{bound}"))
+    show(facts(lines))
+
+    if found.batches:
+        oracles = list(dict.fromkeys(row.oracle for row in found.batches))
+        chance = {(row.oracle, row.batch_size): row.win_probability for row in found.batches}
+        rows = [
+            (
+                str(row.batch_size),
+                *(f"{chance[oracle, row.batch_size]:.6f}" for oracle in oracles),
+                "the best action"
+                if row.best_wins
+                else "another"
+                if row.condorcet_winner
+                else "none",
+                f"{row.queries:,}",
+            )
+            for row in found.batches
+            if row.oracle == found.oracle
+        ]
+        names = [oracle.partition(":")[0] for oracle in oracles]
+        rough = "" if found.exact else ", approximately"
+        show(f"\nThe chance that the best action wins its closest duel{rough}:\n")
+        last = f"Condorcet winner ({names[0]})", f"bsad's queries ({names[0]})"
+        show(table(("batch size", *names, *last), rows))
+    show(f"\n{found.advice}")

@@ -1,0 +1,142 @@
+"""What the commands share: options, messages on standard error, and exit statuses."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+from prefrl.errors import InputError, PrefrlError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+log = logging.getLogger("prefrl")
+
+
+def say(message: str) -> None:
+    """One line on standard error, with any control characters spelled out."""
+    from prefrl.labels import printable
+
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def print_json(record: Mapping[str, object]) -> None:
+    """One object on one line of standard output."""
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+class _Messages(logging.Handler):
+    """Prints each distinct message once, however many seeds repeat it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._seen:
+            self._seen.add(message)
+            say(f"Warning: {message}" if record.levelno >= logging.WARNING else message)
+
+
+class Commands(click.Group):
+    """Turns prefrl's errors into one message and an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        handler = _Messages()
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        try:
+            return super().main(*arguments, **keywords)
+        except PrefrlError as error:
+            if os.environ.get("PREFRL_TRACEBACK"):
+                raise
+            say(f"Error: {error}")
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        except MemoryError:
+            say("Error: This does not fit in the machine's memory. Use a smaller problem.")
+            sys.exit(2)
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(logging.NOTSET)
+            log.propagate = True
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            say("Stopped.")
+            ctx.exit(130)
+
+
+class Count(click.ParamType):  # type: ignore[type-arg]
+    """A whole number, which may be written as 1e6 or 1_000_000."""
+
+    name = "N"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return int(value)
+        except ValueError:
+            number: float = click.FLOAT.convert(value, param, ctx)
+        if not number.is_integer():
+            self.fail(f"{value!r} is not a whole number.", param, ctx)
+        return int(number)
+
+
+def _disable(ctx: click.Context, _: click.Parameter, names: tuple[str, ...]) -> None:
+    if names:  # through the environment, which worker processes inherit
+        os.environ["PREFRL_DISABLE"] = ",".join([os.getenv("PREFRL_DISABLE", ""), *names])
+
+
+def _load(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
+    for path in paths:
+        from prefrl.registry.loading import load_plugin
+
+        load_plugin(path)
+
+
+def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def plugin_options(command: Command) -> Command:
+    """--plugin and --disable-plugin."""
+    shared: dict[str, Any] = {"multiple": True, "expose_value": False}
+    return _all_of(
+        click.option(
+            "--plugin", metavar="FILE.py", callback=_load, help="Load a plugin file.", **shared
+        ),
+        click.option(
+            "--disable-plugin",
+            metavar="NAME",
+            callback=_disable,
+            is_eager=True,
+            help="Never import this installed plugin.",
+            **shared,
+        ),
+    )(command)
+
+
+def problem_options(command: Command) -> Command:
+    """The options that pose a problem."""
+    return _all_of(
+        click.option("--env", metavar="SPEC", default="lottery", help="Environment [lottery]."),
+        click.option("--reward", metavar="SPEC", help="Trajectory reward [additive]."),
+        click.option("--horizon", type=Count(), help="Steps in an episode [the environment's]."),
+        click.option("--discount", type=float, metavar="G", help="Make it a continuing problem."),
+    )(command)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+jobs_option = click.option("--jobs", type=Count(), help="Processes to use [all cores].")

@@ -1,0 +1,92 @@
+"""prefrl plugins"""
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from prefrl.cli import options
+
+if TYPE_CHECKING:
+    from prefrl.registry.loading import Entry
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.json_option
+@options.plugin_options
+def plugins(name: str | None, as_json: bool) -> None:
+    """List the components, or describe one with its parameters."""
+    from prefrl.registry.hooks import KINDS
+    from prefrl.registry.loading import default_registry
+
+    registry = default_registry()
+    for clash in registry.clashes():
+        options.log.warning(clash)
+    entries = [entry for entry in registry.entries if name in (None, entry.name)]
+    if name is not None and not entries:
+        entries = [registry.find(None, name)]
+    entries.sort(key=lambda entry: (KINDS.index(entry.kind), entry.name))
+    if as_json:
+        for entry in entries:
+            options.print_json(_record(entry))
+    elif name is None:
+        _list(entries)
+    else:
+        for entry in entries:
+            _describe(entry)
+
+
+def _record(entry: "Entry") -> dict[str, Any]:
+    import attrs
+
+    from prefrl.registry.components import fields_of, summary_of
+
+    def plain(default: object) -> object:
+        return default if isinstance(default, str | int | float | tuple) else None
+
+    return {
+        "kind": entry.kind,
+        "name": entry.name,
+        "package": entry.package,
+        "summary": summary_of(entry.factory),
+        "parameters": {
+            "..." if field.metadata.get("rest") else field.alias: {
+                "default": plain(field.default),
+                "required": field.default is attrs.NOTHING,
+                "help": field.metadata.get("help", ""),
+            }
+            for field in fields_of(entry.factory)
+        },
+    }
+
+
+def _list(entries: list["Entry"]) -> None:
+    from prefrl.labels import printable
+    from prefrl.registry.components import summary_of
+
+    formatter = click.HelpFormatter(max_width=110)
+    for kind in dict.fromkeys(entry.kind for entry in entries):
+        with formatter.section(f"{kind.capitalize()}s"):
+            formatter.write_dl(
+                (
+                    e.name,
+                    printable(summary_of(e.factory)) + f" [{e.package}]" * (e.package != "prefrl"),
+                )
+                for e in entries
+                if e.kind == kind
+            )
+    click.echo(f"{formatter.getvalue()}\n`prefrl plugins NAME` shows a component's parameters.")
+
+
+def _describe(entry: "Entry") -> None:
+    from prefrl.cli.terminal import show, table
+    from prefrl.registry.specs import write_value
+
+    show(f"{entry.name}: {entry.kind} from {entry.package}\n", "bold")
+    show(f"{inspect.getdoc(entry.factory) or ''}\n")
+    rows = [
+        (key, "required" if about["required"] else write_value(about["default"]), about["help"])
+        for key, about in _record(entry)["parameters"].items()
+    ]
+    show(table(("parameter", "default", "meaning"), rows) if rows else "It has no parameters.")

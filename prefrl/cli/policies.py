@@ -1,0 +1,90 @@
+"""A policy in the problem's own names: a table, or arrows on a map."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from prefrl.arrays import Bools, Ints
+from prefrl.cli.terminal import show, table
+from prefrl.declarations import Status
+from prefrl.experiments.result import Result
+from prefrl.labels import Grid
+
+MAX_ROWS = 40
+MAX_MAPS = 24
+LINE_WIDTH = 78
+
+
+def show_policy(result: Result, decisions: Bools | None) -> None:
+    """Show the decisions that can occur and have a choice. Steps that agree are shown as one."""
+    actions = result.policy.table
+    if decisions is None:
+        decisions = actions >= 0 if result.status is None else result.status != Status.NO_CHOICE
+    decisions = decisions[: len(actions)]
+    show()
+    if not decisions.any():
+        show("No state has a choice of action.")
+    elif (grid := result.policy.labels.grid) is not None:
+        _show_maps(grid, np.where(decisions, actions, -1), bool(result.discount))
+    else:
+        rows = list(itertools.islice(_rows(result, decisions), MAX_ROWS + 1))
+        header = ["state", "steps", "action"]
+        header += ["status"] * (result.status is not None and result.guarantee is not None)
+        header += ["how sure"] * (result.confidence is not None)
+        show(table(header, rows[:MAX_ROWS]))
+        if len(rows) > MAX_ROWS:
+            show("... and more. For all of it use --json, or --out and then `prefrl export`.")
+
+
+def _span(steps: list[int], continuing: bool) -> str:
+    if continuing:
+        return "all"
+    return str(steps[0]) if len(steps) == 1 else f"{steps[0]}-{steps[-1]}"
+
+
+def _rows(result: Result, decisions: Bools) -> Iterator[list[str]]:
+    labels, confidence = result.policy.labels, result.confidence
+    status = result.status if result.guarantee else None
+    for state in np.flatnonzero(decisions.any(axis=0)).tolist():
+        steps = np.flatnonzero(decisions[:, state]).tolist()
+        keys = [
+            (
+                int(result.policy.table[h, state]),
+                None if status is None else Status(status[h, state]),
+            )
+            for h in steps
+        ]
+        name = labels.state(state)
+        for (action, mark), run in itertools.groupby(zip(keys, steps, strict=True), lambda x: x[0]):
+            span = [step for _, step in run]
+            row = [name, _span(span, bool(result.discount)), labels.action(action)]
+            row += [] if mark is None else [mark.name.lower()]
+            if confidence is not None:
+                low, high = (f"{f(confidence[span, state]):.0%}" for f in (np.min, np.max))
+                row.append(low if low == high else f"{low} to {high}")
+            yield row
+
+
+def _show_maps(grid: Grid, actions: Ints, continuing: bool) -> None:
+    maps: list[tuple[list[int], Ints]] = []
+    for step, row in enumerate(actions):
+        if maps and not ((row >= 0) & (maps[-1][1] >= 0) & (row != maps[-1][1])).any():
+            maps[-1] = [*maps[-1][0], step], np.maximum(row, maps[-1][1])
+        else:
+            maps.append(([step], row))
+    floor = [cell if cell in "GHC" else "·" for cell in "".join(grid.rows)]
+    width = max(2 * grid.width, 12) + 2
+    blocks = []
+    for steps, row in maps[:MAX_MAPS]:
+        cells = [floor[s] if a < 0 else grid.arrows[a] for s, a in enumerate(row.tolist())]
+        lines = [" ".join(cells[at : at + grid.width]) for at in range(0, len(cells), grid.width)]
+        title = f"step{'s' * (continuing or len(steps) > 1)} {_span(steps, continuing)}"
+        blocks.append([line.ljust(width) for line in (title, *lines)])
+    abreast = max(1, LINE_WIDTH // width)
+    for at in range(0, len(blocks), abreast):
+        show("\n".join("".join(parts) for parts in zip(*blocks[at : at + abreast], strict=True)))
+        show()
+    show("G goal, H or C hazard, · cannot be reached at these steps")
+    if len(maps) > MAX_MAPS:
+        show("... and later steps. For all of it use --json, or --out and then `prefrl export`.")

@@ -1,0 +1,22 @@
+"""prefrl resume"""
+
+from pathlib import Path
+
+import click
+
+from prefrl.cli import options
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--queries", type=options.Count(), help="A new cap on the number of questions.")
+@click.option("--oracle", metavar="SPEC", help="Answer another way: terminal or web.")
+@options.json_option
+@options.plugin_options
+def resume(file: Path, queries: int | None, oracle: str | None, as_json: bool) -> None:
+    """Carry on with a person's study, at its next question."""
+    from prefrl import interview
+    from prefrl.cli.summary import Printer
+
+    with Printer(as_json) as printer:
+        printer.add(interview.resume(file, queries=queries, oracle=oracle))

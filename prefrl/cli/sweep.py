@@ -1,0 +1,58 @@
+"""prefrl sweep"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from prefrl.cli import options
+from prefrl.cli.progress import progress_bar
+from prefrl.errors import PluginError
+
+if TYPE_CHECKING:
+    from prefrl.experiments.dispatch import Workers
+    from prefrl.experiments.experiment import Job
+
+
+@click.command()
+@click.argument("experiment", type=click.Path(path_type=Path))
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="FILE", required=True, help="The study."
+)
+@options.jobs_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@options.plugin_options
+def sweep(experiment: Path, out: Path, jobs: int | None, scheduler: str | None) -> None:
+    """Run every mix of a TOML experiment file into a study.
+
+    Runs that the study holds are skipped, so the same command carries on after an interruption.
+    """
+    from prefrl.experiments.dispatch import Workers
+    from prefrl.experiments.sweep import jobs_of
+
+    run_with_progress(jobs_of(experiment), out, Workers(jobs, scheduler=scheduler))
+    click.echo(f"Next: prefrl report {out} --out report")
+
+
+def run_with_progress(jobs: Sequence["Job"], out: Path, workers: "Workers") -> None:
+    """Run the jobs under a progress bar, and say how it went."""
+    from prefrl.experiments.sweep import Tally, run_jobs
+
+    def show(tally: Tally) -> None:
+        failed = f", {tally.failed:,} failed" if tally.failed else ""
+        left = tally.total - tally.stored
+        update(f"{out.name}: {tally.done:,} of {left:,} runs{failed}", tally.done, left)
+
+    try:
+        with progress_bar() as update:
+            tally = run_jobs(jobs, out, workers, show)
+    except KeyboardInterrupt:
+        options.say(f"The finished runs are in {out}. The same command carries on from there.")
+        raise
+    click.echo(f"{out}: {tally.done - tally.failed:,} new runs, {tally.stored:,} already done.")
+    if tally.failed:
+        raise PluginError(
+            f"{tally.failed:,} runs failed, and are recorded with their errors. The same command "
+            f"tries them again. The first: {tally.error}"
+        )

@@ -1,0 +1,208 @@
+"""Hands runs to an executor, a few at a time, and yields their rows as they finish."""
+
+import collections
+import concurrent.futures as futures
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import attrs
+
+from prefrl.errors import Interrupted, PrefrlError
+from prefrl.experiments import worker
+from prefrl.experiments.composition import Composition, require_count
+from prefrl.experiments.store import Row
+from prefrl.registry.loading import default_registry
+
+if TYPE_CHECKING:
+    from prefrl.experiments.run import Run
+
+TASK_SECONDS = 0.1  # quick runs are sent, and so committed, in groups that take about this long
+MAX_TASK_RUNS = 64
+MAX_JOBS = 1024
+SMALL_PARCEL = 20_000
+
+
+class Work(NamedTuple):
+    """The seeds of one mix that are still to run."""
+
+    configuration: int
+    composition: Composition
+    seeds: Sequence[int]
+
+
+@attrs.frozen
+class Workers:
+    """Where to run: on `executor`, on the Dask cluster at `scheduler`, or in `jobs` processes."""
+
+    jobs: int | None = None
+    executor: futures.Executor | None = None
+    scheduler: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        require_count(self.jobs, "number of jobs", 1, MAX_JOBS)
+
+
+def dispatch(
+    work: Sequence[Work],
+    workers: Workers,
+    curves: bool,
+    on_progress: Callable[["Run"], None] | None = None,
+) -> Generator[list[Row], None, None]:
+    """Run everything. A run that fails gives a row with its error, and the others go on."""
+    runs = sum(len(item.seeds) for item in work)
+    elsewhere = workers.executor is not None or workers.scheduler is not None
+    if runs == 0 or (not elsewhere and (runs == 1 or _jobs(workers) == 1)):
+        yield from _run_here(work, curves, on_progress)
+        return
+    queue = _Queue(work, curves)
+    if workers.executor is not None:
+        yield from queue.drain(workers.executor, lambda: 2 * (workers.jobs or 32))
+    elif workers.scheduler is not None:
+        from prefrl.experiments.cluster import dask_executor
+
+        with dask_executor(workers.scheduler, queue.parcels) as (executor, threads):
+            yield from queue.drain(executor, lambda: 2 * threads())
+    else:
+        jobs = min(_jobs(workers), runs)
+        while queue:  # a pool that a crash has broken is replaced
+            with _local_pool(jobs, queue.parcels) as executor:
+                yield from queue.drain(executor, lambda: 2 * jobs, replaceable=True)
+
+
+def _jobs(workers: Workers) -> int:
+    if workers.jobs:
+        return workers.jobs
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def _run_here(
+    work: Sequence[Work], curves: bool, on_progress: Callable[["Run"], None] | None
+) -> Iterator[list[Row]]:
+    from prefrl.experiments.run import Run
+
+    for configuration, composition, seeds in work:
+        for seed in seeds:
+            try:
+                run = Run(composition, seed, curve=curves, on_progress=on_progress)
+                result = run.execute()
+            except PrefrlError as error:
+                if len(work) == len(seeds) == 1 and not curves:
+                    raise
+                yield [Row(configuration, seed, error=str(error))]
+                continue
+            if run.interrupted:
+                raise Interrupted(result)
+            yield [Row.of(configuration, result)]
+
+
+@contextlib.contextmanager
+def _local_pool(jobs: int, parcels: dict[str, bytes]) -> Iterator[futures.Executor]:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    pool = ProcessPoolExecutor(
+        jobs, initializer=worker.start_local, initargs=(parcels, os.getpid()), env=one_thread
+    )
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown()
+
+
+class _Queue:
+    """The tasks still to be done. They are cut as needed, to the size that earlier ones suggest."""
+
+    def __init__(self, work: Sequence[Work], curves: bool) -> None:
+        self.parcels: dict[str, bytes] = {}
+        self._sizes: dict[int, int] = collections.defaultdict(lambda: 1)
+        self._resend: collections.deque[worker.Task] = collections.deque()
+        self._suspects: collections.deque[worker.Task] = collections.deque()
+        self._waiting: collections.deque[tuple[worker.Task, Iterator[int]]] = collections.deque()
+        names: dict[int, str] = {}
+        for configuration, composition, seeds in work:
+            if id(composition.problem) not in names:
+                name, parcel = worker.pack(composition.problem)
+                names[id(composition.problem)], self.parcels[name] = name, parcel
+            name = names[id(composition.problem)]
+            parts = worker.pack(attrs.evolve(composition, problem=None))[1]  # type: ignore[arg-type]
+            small = self.parcels[name] if len(self.parcels[name]) < SMALL_PARCEL else None
+            files = default_registry().files
+            task = worker.Task(configuration, (), curves, files, parts, name, small)
+            self._waiting.append((task, iter(seeds)))
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting or self._resend or self._suspects)
+
+    def _next(self) -> worker.Task | None:
+        if self._resend:
+            return self._resend.popleft()
+        while self._waiting:
+            task, seeds = self._waiting[0]
+            if some := list(itertools.islice(seeds, self._sizes[task.configuration])):
+                return task._replace(seeds=some)
+            self._waiting.popleft()
+        return None
+
+    def drain(
+        self, executor: futures.Executor, window: Callable[[], int], replaceable: bool = False
+    ) -> Iterator[list[Row]]:
+        """Yield rows until nothing is left or, if it is `replaceable`, the executor breaks."""
+        while self._suspects:  # alone, so that a crash can be pinned on one run
+            task = self._suspects.popleft()
+            try:
+                yield self._collect(task, executor.submit(worker.perform, task))
+            except futures.BrokenExecutor:
+                yield _failed(task, "The process that ran it died.")
+                return
+        flying: dict[futures.Future[tuple[list[Row], float] | None], worker.Task] = {}
+        pending: worker.Task | None = None
+        try:
+            while True:
+                while len(flying) < window() and (pending := self._next()):
+                    flying[executor.submit(worker.perform, pending)] = pending
+                    pending = None
+                if not flying:
+                    return
+                for future in futures.wait(flying, 1, futures.FIRST_COMPLETED).done:
+                    rows = self._collect(flying[future], future)
+                    del flying[future]
+                    yield rows
+        except futures.BrokenExecutor as error:
+            if not replaceable:
+                raise PrefrlError(f"The executor stopped working: {error}") from error
+            lost = [*flying.values(), *([pending] if pending else [])]
+            self._suspects += [t._replace(seeds=[seed]) for t in lost for seed in t.seeds]
+        finally:
+            if not replaceable:
+                for future in flying:
+                    future.cancel()
+
+    def _collect(
+        self, task: worker.Task, future: "futures.Future[tuple[list[Row], float] | None]"
+    ) -> list[Row]:
+        try:
+            outcome = future.result()
+        except futures.BrokenExecutor:
+            raise
+        except futures.CancelledError as error:
+            raise futures.BrokenExecutor("it cancelled the runs") from error
+        except Exception as error:
+            return _failed(task, f"The worker failed with {type(error).__name__}: {error}")
+        if outcome is None:
+            self._resend.append(task._replace(parcel=self.parcels[task.problem]))
+            return []
+        rows, seconds = outcome
+        fitting = int(TASK_SECONDS * len(rows) / max(seconds, 1e-6))
+        self._sizes[task.configuration] = min(max(fitting, 1), MAX_TASK_RUNS)
+        return rows
+
+
+def _failed(task: worker.Task, error: str) -> list[Row]:
+    return [Row(task.configuration, seed, error=error) for seed in task.seeds]

@@ -1,0 +1,98 @@
+"""What a worker process does: unpack a mix, run some seeds, and send back rows.
+
+A table travels as a parcel of its own, named by its hash, so that a worker gets it only once.
+"""
+
+import hashlib
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import cloudpickle
+
+from prefrl.errors import InputError, PrefrlError
+from prefrl.experiments.composition import Composition
+from prefrl.experiments.store import Row
+from prefrl.registry.loading import default_registry
+
+KEPT_UNPACKED = 4
+_parcels: dict[str, bytes] = {}
+_thread = threading.local()  # a black box has state, so threads must not share one
+
+
+class Task(NamedTuple):
+    """Some seeds of one mix. `parcel` is set only if the worker may not have the problem."""
+
+    configuration: int
+    seeds: Sequence[int]
+    curves: bool
+    plugin_files: dict[str, str]
+    parts: bytes
+    problem: str
+    parcel: bytes | None = None
+
+
+def pack(value: object) -> tuple[str, bytes]:
+    """A parcel and its name."""
+    try:
+        parcel = cloudpickle.dumps(value)
+    except Exception as error:
+        raise InputError(
+            f"A component cannot be sent to other processes ({error}). Run with one job."
+        ) from error
+    return hashlib.sha256(parcel).hexdigest(), parcel
+
+
+def receive(parcels: dict[str, bytes]) -> None:
+    """Keep parcels for the tasks to come."""
+    _parcels.update(parcels)
+
+
+def forget(names: Sequence[str]) -> None:
+    """Drop the parcels of a sweep that has ended."""
+    for name in names:
+        _parcels.pop(name, None)
+
+
+def start_local(parcels: dict[str, bytes], parent: int) -> None:
+    """Set up a local worker. Ctrl-C is the parent's to handle, and without it the worker exits."""
+    import psutil
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+    receive(parcels)
+
+
+def perform(task: Task) -> tuple[list[Row], float] | None:
+    """The rows and the seconds that they took, or None if this worker lacks the parcel."""
+    unpacked: dict[str, Any] = vars(_thread)
+    for path, source in task.plugin_files.items():
+        default_registry().load_source(path, source)
+    if task.problem not in unpacked:
+        if (parcel := task.parcel or _parcels.get(task.problem)) is None:
+            return None
+        if len(unpacked) >= KEPT_UNPACKED:
+            del unpacked[next(iter(unpacked))]
+        unpacked[task.problem] = pickle.loads(parcel)
+    composition = attrs.evolve(pickle.loads(task.parts), problem=unpacked[task.problem])
+    began = time.perf_counter()
+    rows = [_row(composition, task, seed) for seed in task.seeds]
+    return rows, time.perf_counter() - began
+
+
+def _row(composition: Composition, task: Task, seed: int) -> Row:
+    from prefrl.experiments.run import Run
+
+    try:
+        return Row.of(task.configuration, Run(composition, seed, curve=task.curves).execute())
+    except PrefrlError as error:
+        return Row(task.configuration, seed, error=str(error))

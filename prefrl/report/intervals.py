@@ -1,0 +1,59 @@
+"""95% intervals over seeds. One seed has none."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from prefrl.arrays import Floats
+
+RESAMPLES = 2000
+MAX_RESAMPLED = 2000  # with more seeds, the bootstrap and the normal interval agree
+
+
+class Mean(NamedTuple):
+    """A mean and its interval."""
+
+    mean: float
+    low: float | None = None
+    high: float | None = None
+
+
+def bootstrap_band(samples: Floats) -> tuple[Floats, Floats]:
+    """The ends of the interval for the mean of each column of `samples` (seeds, columns).
+
+    Plain percentiles are too narrow for few seeds, so the levels are widened as Student's t
+    would widen a normal interval.
+    """
+    count = len(samples)
+    spread = float(special.stdtrit(count - 1, 0.975))
+    if count > MAX_RESAMPLED:
+        radius = spread * samples.std(axis=0, ddof=1) / math.sqrt(count)
+        return samples.mean(axis=0) - radius, samples.mean(axis=0) + radius
+    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    tail = float(special.ndtr(-math.sqrt(count / (count - 1)) * spread))
+    low, high = samples[0] + np.quantile(
+        weights @ (samples - samples[0]) / count, [tail, 1 - tail], axis=0
+    )
+    return low, high
+
+
+def mean_of(samples: Floats) -> Mean | None:
+    """None if there are no samples, or one is unknown."""
+    if not len(samples) or np.isnan(samples).any():
+        return None
+    if len(samples) == 1:
+        return Mean(float(samples[0]))
+    low, high = bootstrap_band(samples[:, None])
+    return Mean(float(samples[0] + (samples - samples[0]).mean()), float(low[0]), float(high[0]))
+
+
+def share_of(successes: int, count: int) -> Mean:
+    """With Wilson's interval, since a bootstrap of 100 successes in 100 has no width."""
+    share, z2 = successes / count, 1.96**2
+    if count == 1:
+        return Mean(share)
+    centre = (successes + z2 / 2) / (count + z2)
+    radius = math.sqrt(z2 * (count * share * (1 - share) + z2 / 4)) / (count + z2)
+    return Mean(share, min(share, max(centre - radius, 0.0)), max(share, min(centre + radius, 1.0)))
