@@ -1,0 +1,63 @@
+"""The empirical model that PSRL and UCBVI keep, and the range of a return."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prefrl import Bools, Floats, Ints, Shape, World, jit, limits
+from prefrl.toolkit import Counts, greedy_policy, layer_of, new_counts, plan, record_episode
+
+
+class Model(NamedTuple):
+    """L is 1 if the problem is the same at every step, and otherwise H."""
+
+    counts: Counts
+    sums: Floats  # (L, S, A) of the rewards seen
+    squares: Floats  # (L, S, A) the sums of their squares
+    allowed: Bools  # (S, A)
+    reachable: Bools  # (H, S)
+
+
+def steps_left(world: World) -> Floats:
+    """(H,): H - h, or its discounted form. Times a step reward's bound, it bounds the return.
+
+    The papers take rewards in [0, 1]. Scaling their constants, and leaving the rewards as they
+    are, keeps an ended episode worth exactly 0.
+    """
+    return np.cumsum(world.discount ** np.arange(world.horizon, dtype=float))[::-1].copy()
+
+
+def require_room(shape: Shape, bytes_per_pair: float, what: str) -> None:
+    """Refuse a problem whose counts, with `bytes_per_pair` more, do not fit in memory."""
+    pairs = (1 if shape.stationary else shape.horizon) * shape.states * shape.actions
+    limits.require_memory(pairs * (16 + 12 * shape.branching + bytes_per_pair), what)
+
+
+def new_model(world: World) -> Model:
+    """A model that has seen nothing."""
+    counts = new_counts(world)
+    sums, squares = np.zeros((2, *counts.visits.shape))
+    return Model(counts, sums, squares, world.allowed, world.reachable)
+
+
+@jit
+def play_and_record(world: World, model: Model, policy: Ints) -> None:
+    """Play one episode and add it to the model."""
+    s = world.reset()
+    while world.live:  # a continuing problem has no last step, so the plan's first serves all
+        s = world.step(policy[0 if world.continuing else world.clock, s])
+    (states, actions), rewards = world.episode(), world.rewards()
+    record_episode(model.counts, states, actions, world.terminated)
+    for h in range(len(actions)):
+        cell = layer_of(model.counts, h), states[h], actions[h]
+        model.sums[cell] += rewards[h]
+        model.squares[cell] += rewards[h] ** 2
+
+
+def best_guess(world: World, model: Model, fallback: Ints) -> Ints:
+    """The best policy in the model, where an untried action earns the least that it could."""
+    floor, n = world.reward_low * steps_left(world), model.counts.visits
+    rewards = np.where(n > 0, model.sums / np.maximum(n, 1), floor[:, None, None])
+    q = np.empty_like(rewards)
+    plan(model.counts, rewards, model.allowed, world.discount, q)
+    return greedy_policy(q, model.allowed, fallback)
