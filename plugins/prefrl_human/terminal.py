@@ -66,7 +66,7 @@ def _table(question: Question) -> Group:
 def _episode(summary: Summary) -> Text:
     side = summary.side
     (route,) = side.routes
-    text = Text(side.state(route.states[0]) + f" (step {route.start + 1})" * (route.start > 0))
+    text = Text(side.state(route.states[0]) + f" (step {route.start})" * (route.start > 0))
     for action, state, repeats in side.steps(route):
         text.append(f"\n  [{action}]", style="cyan")
         text.append(f" → {state}" + f" ({repeats} times)" * (repeats > 1))

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import attrs
 
 import prefrl.limits as limits
+from prefrl.arrays import Bools
 from prefrl.errors import ContractError, InputError
 from prefrl.experiments.composition import Composition, assemble, require_count
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store, labels_to_json
+from prefrl.interview.export import answer_rows
 from prefrl.interview.follower import Follower
 from prefrl.interview.journal import Header, Journal
 from prefrl.interview.outlook import outlook
@@ -24,6 +27,7 @@ from prefrl.interview.questions import Question, Routes, Side, trajectories
 from prefrl.interview.restoring import Absent, answered_by, pack, restore, with_queries
 from prefrl.registry.components import blaming, name_of
 from prefrl.registry.loading import default_registry
+from prefrl.spreadsheet import policy_rows, write_csv
 from prefrl.trajectories import Answer
 
 if TYPE_CHECKING:
@@ -108,6 +112,24 @@ class Interview:
         """The result of the answers so far. Its `stop` is `paused` until the study is over."""
         with self._locked() as journal:
             return self._follow(journal).catch_up(journal).result()
+
+    def decisions(self) -> Bools:
+        """Shaped like the policy: where an episode can be and have a choice."""
+        with self._locked() as journal:
+            problem = self._follow(journal).composition.problem
+            return problem.decisions[: 1 if problem.discount else None].copy()
+
+    def export(self, what: Literal["policy", "answers"]) -> str:
+        """The CSV that `prefrl export` writes, which is safe to open in a spreadsheet."""
+        if what not in ("policy", "answers"):
+            raise InputError(f"An interview exports 'policy' or 'answers', not {what!r}.")
+        text = io.StringIO()
+        if what == "policy":
+            write_csv(policy_rows(self.result()), text)
+        else:
+            with Store(self._file) as store:
+                write_csv(answer_rows(store), text)
+        return text.getvalue()
 
     def __enter__(self) -> Self:
         if self._journal is None:

@@ -72,7 +72,7 @@ class Side:
             row, column = divmod(index, labels.grid.width)
             kinds = {"S": "start", "G": "goal", "H": "hazard", "C": "hazard"}
             kind = kinds.get(labels.grid.rows[row][column], "cell")
-            return f"{kind} ({row + 1}, {column + 1})"
+            return f"{kind} ({row}, {column})"
         return f"state {index}"
 
     def action(self, index: int) -> str:

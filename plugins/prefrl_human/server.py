@@ -1,0 +1,131 @@
+"""The local server: one address with a secret in it, for this machine's own browser."""
+
+import contextlib
+import os
+import secrets
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import flask
+from flask.typing import ResponseReturnValue
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from prefrl import InputError, Interview
+from prefrl_human import pages
+from prefrl_human.desk import KEYS, Desk
+
+HOST = "127.0.0.1"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def serve(interview: Interview, port: int) -> None:
+    """Print the page's address, and take answers from it until the sitting is over."""
+    desk, secret = Desk(interview), secrets.token_urlsafe(18)
+    with _listening(desk, port, secret) as bound:
+        if question := interview.ask():
+            print(question.briefing, file=sys.stderr)
+            if question.warning:
+                print(f"Warning: {question.warning}", file=sys.stderr)
+        print(f"Answer at http://{HOST}:{bound}/{secret}/", file=sys.stderr, flush=True)
+        desk.work()
+
+
+def application(desk: Desk, port: int, secret: str) -> flask.Flask:
+    """The routes, behind their guard."""
+    static = Path(__file__).with_name("static")
+    app = flask.Flask(__name__, static_folder=static, static_url_path=f"/{secret}/static")
+    app.config["MAX_CONTENT_LENGTH"] = 1000
+    hosts = {name if port == 80 else f"{name}:{port}" for name in (HOST, "localhost")}
+
+    @app.before_request
+    def guard() -> ResponseReturnValue | None:
+        headers = flask.request.headers
+        host, given = headers.get("Host"), flask.request.path.split("/")[1]
+        if host not in hosts or headers.get("Origin", f"http://{host}") != f"http://{host}":
+            return _refusal(403, "This page answers only to its own address.")
+        fetched = headers.get("Sec-Fetch-Dest", "document") != "document"
+        if fetched and headers.get("Sec-Fetch-Site") != "same-origin":
+            return _refusal(403, "This page answers only to its own address.")
+        if not secrets.compare_digest(given.encode(), secret.encode()):
+            return _refusal(403, "Open the whole address that the running command printed.")
+        return None
+
+    @app.after_request
+    def protect(response: flask.Response) -> flask.Response:
+        response.headers.update(HEADERS)
+        return response
+
+    @app.get(f"/{secret}/")
+    def index() -> ResponseReturnValue:
+        return pages.TEMPLATES.get_template("index.html").render(page=desk.visit())
+
+    @app.get(f"/{secret}/page")
+    def page() -> ResponseReturnValue:
+        now = desk.page
+        if flask.request.args.get("version", type=int) == now.version:
+            return "", 204
+        return now._asdict()
+
+    @app.post(f"/{secret}/key")
+    def key() -> ResponseReturnValue:
+        match flask.request.get_json():
+            case {"version": int(version), "key": str(pressed)} if pressed in KEYS:
+                counted = desk.press(version, pressed)
+                return desk.page._asdict(), 200 if counted else 409
+        return _refusal(400, f"Expected the page's version and a key: {', '.join(KEYS)}.")
+
+    return app
+
+
+def _refusal(status: int, text: str) -> flask.Response:
+    return flask.Response(text, status, mimetype="text/plain")
+
+
+@contextlib.contextmanager
+def _listening(desk: Desk, port: int, secret: str) -> Iterator[int]:
+    replying: set[object] = set()
+
+    class Handler(WSGIRequestHandler):
+        def run_wsgi(self) -> None:
+            replying.add(self)
+            try:
+                super().run_wsgi()
+            finally:
+                replying.discard(self)
+
+        def log(self, *_: object) -> None:  # type: ignore[override]
+            """Keep the secret out of logs, and the terminal quiet."""
+
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+            "Give another, or use --oracle web:port=0 to take a free one."
+        ) from None
+    with listener:
+        port = listener.getsockname()[1]
+        app = application(desk, port, secret)
+        server = make_server(HOST, port, app, True, request_handler=Handler, fd=listener.fileno())
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    try:
+        yield port
+    finally:
+        server.shutdown()
+        deadline = time.monotonic() + 2
+        while replying and time.monotonic() < deadline:  # the last page is still on its way
+            time.sleep(0.01)
+        server.server_close()
