@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prefrl import Bools, Floats, Ints, Shape, World, jit, limits
+from prefrl import Bools, Floats, Ints, Shape, World, inline, jit, limits
 from prefrl.toolkit import Counts, greedy_policy, layer_of, new_counts, plan, record_episode
 
 
@@ -46,8 +46,13 @@ def play_and_record(world: World, model: Model, policy: Ints) -> None:
     s = world.reset()
     while world.live:  # a continuing problem has no last step, so the plan's first serves all
         s = world.step(policy[0 if world.continuing else world.clock, s])
-    (states, actions), rewards = world.episode(), world.rewards()
-    record_episode(model.counts, states, actions, world.terminated)
+    states, actions = world.episode()
+    _record(model, states, actions, world.rewards(), world.terminated)
+
+
+@inline
+def _record(model: Model, states: Ints, actions: Ints, rewards: Floats, terminated: bool) -> None:
+    record_episode(model.counts, states, actions, terminated)
     for h in range(len(actions)):
         cell = layer_of(model.counts, h), states[h], actions[h]
         model.sums[cell] += rewards[h]

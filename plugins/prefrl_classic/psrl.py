@@ -88,7 +88,7 @@ def _learn(
         play_and_record(world, model, policy)
 
 
-@jit
+@inline
 def _sample(world: World, rng: Generator, prior: Prior, model: Model, draw: Draw) -> None:
     """Fill `draw` from the posterior. Gamma draws over their sum are a Dirichlet or a Beta."""
     counts, low, span = model.counts, world.reward_low, world.reward_high - world.reward_low

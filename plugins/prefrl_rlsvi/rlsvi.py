@@ -104,24 +104,28 @@ class RLSVI:
 def _learn(world: World, rng: Generator, rule: Rule, data: Data, policy: Ints) -> None:
     q, v = np.zeros(world.actions), np.zeros((world.horizon + 1, world.states))
     while world.running():
-        deviation = _deviation(world, rule)
-        for h in range(world.horizon - 1, -1, -1):
-            for s in range(world.states):
-                if data.reachable[h, s]:
-                    for a in range(world.actions):
-                        if data.allowed[s, a]:
-                            noise = deviation * rng.standard_normal()
-                            q[a] = _fit(world, rule, data, h, s, a, v[h + 1], noise)
-                    policy[h, s] = best_action(world, q, data.allowed[s])
-                    v[h, s] = q[policy[h, s]]
-
+        _plan(world, rng, rule, data, q, v, policy)
         s = world.reset()
         while world.live:  # a continuing problem has no last step, so the first serves all
             s = world.step(policy[0 if world.continuing else world.clock, s])
-        (states, actions), rewards = world.episode(), world.rewards()
-        record_episode(data.counts, states, actions, world.terminated)
-        for h in range(len(actions)):
-            data.rewards[layer_of(data.counts, h), states[h], actions[h]] += rewards[h]
+        states, actions = world.episode()
+        _record(data, states, actions, world.rewards(), world.terminated)
+
+
+@inline
+def _plan(
+    world: World, rng: Generator, rule: Rule, data: Data, q: Floats, v: Floats, policy: Ints
+) -> None:
+    deviation = _deviation(world, rule)
+    for h in range(world.horizon - 1, -1, -1):
+        for s in range(world.states):
+            if data.reachable[h, s]:
+                for a in range(world.actions):
+                    if data.allowed[s, a]:
+                        noise = deviation * rng.standard_normal()
+                        q[a] = _fit(world, rule, data, h, s, a, v[h + 1], noise)
+                policy[h, s] = best_action(world, q, data.allowed[s])
+                v[h, s] = q[policy[h, s]]
 
 
 @inline
@@ -147,3 +151,10 @@ def _fit(
         total = data.rewards[layer, s, a] + n * onward
         mean = (total + rule.prior_weight * mean) / (n + rule.prior_weight)
     return float(mean + noise / math.sqrt(n + 1))
+
+
+@inline
+def _record(data: Data, states: Ints, actions: Ints, rewards: Floats, terminated: bool) -> None:
+    record_episode(data.counts, states, actions, terminated)
+    for h in range(len(actions)):
+        data.rewards[layer_of(data.counts, h), states[h], actions[h]] += rewards[h]
