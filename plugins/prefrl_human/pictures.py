@@ -4,10 +4,11 @@ import base64
 import itertools
 import math
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from prefrl import Bools, Grid, PluginError, Policy, Side
+from prefrl import Bools, Grid, PluginError, Policy, Route, Side
 
 SVG = "http://www.w3.org/2000/svg"
 
@@ -35,11 +36,23 @@ def _centre(grid: Grid, state: int) -> tuple[float, float]:
     return column + 0.5, row + 0.5
 
 
+def _cells(route: Route, grid: Grid) -> Iterator[int]:
+    """The states of a route, and the cliffs from which it was sent straight back to the start."""
+    cells = "".join(grid.rows)
+    ahead = {"←": -1, "→": 1, "↑": -grid.width, "↓": grid.width}
+    yield route.states[0]
+    for state, action, arrival in zip(route.states, route.actions, route.states[1:], strict=False):
+        target = state + ahead.get(grid.arrows[action], 0)
+        if cells[arrival] == "S" and 0 <= target < len(cells) and cells[target] == "C":
+            yield target
+        yield arrival
+
+
 def moves(side: Side, grid: Grid) -> list[Move]:
     """Each move between two cells that some episode made."""
     counts = Counter[tuple[int, int]]()
     for route in side.routes:
-        counts.update(dict.fromkeys(itertools.pairwise(route.states), route.count))
+        counts.update(dict.fromkeys(itertools.pairwise(_cells(route, grid)), route.count))
     size, arrows = side.size, []
     for (origin, target), count in counts.items():
         if origin != target:

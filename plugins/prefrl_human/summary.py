@@ -1,5 +1,6 @@
 """What to show of a batch, so that both sides fit one screen and can be read across."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from prefrl import Question, Side
@@ -13,20 +14,20 @@ class Summary(NamedTuple):
 
     side: Side
     endings: dict[str, int]  # episodes
-    habits: dict[str, float]  # times per episode; empty if the first ROUTES routes say enough
+    habits: dict[
+        str, float
+    ]  # times per episode, where the sides differ most, or none if not needed
 
 
 def summarise(question: Question) -> tuple[Summary, Summary]:
     """A summary of each side."""
     sides = question.first, question.second
     endings, habits = [side.endings() for side in sides], [side.habits() for side in sides]
-    shares = [
-        {name: count / side.size for name, count in counts.items()}
-        for side, counts in zip(sides, endings, strict=True)
-    ]
-    ends = _leading(shares)
+    ends = _leading(endings, lambda one, two: one / sides[0].size + two / sides[1].size)
+    ends = ends[:ROWS] if len(ends) > ROWS + 1 else ends
     shown = min(sum(route.count for route in side.routes[:ROUTES]) / side.size for side in sides)
-    usual = _leading(habits) if shown < 0.5 and not question.first.labels.grid else []
+    scattered = shown < 0.5 and not question.first.labels.grid
+    usual = _leading(habits, lambda one, two: abs(one - two))[:ROWS] if scattered else []
 
     summaries = []
     for side, ended, did in zip(sides, endings, habits, strict=True):
@@ -37,7 +38,10 @@ def summarise(question: Question) -> tuple[Summary, Summary]:
     return summaries[0], summaries[1]
 
 
-def _leading(tables: list[dict[str, float]]) -> list[str]:
-    """The names with the most weight over both sides."""
-    names = tables[0] | tables[1]
-    return sorted(names, key=lambda name: (-sum(t.get(name, 0) for t in tables), name))[:ROWS]
+def _leading(
+    tables: Sequence[Mapping[str, float]], weigh: Callable[[float, float], float]
+) -> list[str]:
+    """The names, the weightiest first, given their numbers on the two sides."""
+    first, second = tables
+    weights = {name: weigh(first.get(name, 0), second.get(name, 0)) for name in {*first, *second}}
+    return sorted(weights, key=lambda name: (-weights[name], name))

@@ -50,6 +50,7 @@ class Replay:
         self._answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
         self._turns: queue.SimpleQueue[tuple[Routes, Routes] | None] = queue.SimpleQueue()
         self._outcome: Result | BaseException | None = None
+        self._so_far: Result | None = None  # at the open question
         self._waited = 0.0  # seconds that the learner has stood still, before its latest wait
         self._waiting_since: float | None = None
         self._thread = threading.Thread(target=self._learn, name="prefrl learner", daemon=True)
@@ -67,6 +68,7 @@ class Replay:
 
     def advance(self, entry: Entry | None = None) -> None:
         """Start the run or, given an entry, answer with it. Then wait for the next question."""
+        self._so_far = None
         with _thread_pools().limit(limits=1):
             if entry is None:
                 self._thread.start()
@@ -79,12 +81,19 @@ class Replay:
 
     def result(self) -> Result:
         """The result of the ended run, or else the result so far."""
-        result, waited = self._outcome, self._waited
+        if self._so_far is None and not isinstance(self._outcome, Result):
+            with _thread_pools().limit(limits=1):
+                self._so_far = self._whole(self._run.so_far())
+        if self._so_far is not None:
+            return self._so_far
+        assert isinstance(self._outcome, Result)
+        return self._whole(self._outcome)
+
+    def _whole(self, result: Result) -> Result:
+        """The run's result with the carried answers, and without the time spent waiting."""
+        waited = self._waited
         if self._waiting_since is not None:
             waited += learning_clock() - self._waiting_since
-        if not isinstance(result, Result):
-            with _thread_pools().limit(limits=1):
-                result = self._run.so_far()
         answers = [comparison.answer for comparison in self._earlier]
         note = f"The first {self.carried:,} answers could not be replayed, and served as data."
         return attrs.evolve(
@@ -98,7 +107,7 @@ class Replay:
         )
 
     def stop(self) -> Result | None:
-        """Pause the run for good. Returns its result, unless it failed."""
+        """Pause the run for good. Returns its result, as the person last saw it if they have."""
         with _thread_pools().limit(limits=1):
             self._run.pause()
             self._answers.put(None)

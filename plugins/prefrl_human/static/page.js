@@ -70,7 +70,9 @@ async function press(button) {
 }
 
 async function poll() {
+  if (last) return;
   try {
+    if (busy) return;
     const response = await fetch(`page?version=${version}`);
     const page = response.status === 204 ? null : await response.json();
     if (page && page.version > version && !busy) {
@@ -84,8 +86,9 @@ async function poll() {
     }
   } catch {
     if (!busy && !last) lostContact();
+  } finally {
+    setTimeout(poll, POLL_MS);
   }
-  if (!last) setTimeout(poll, POLL_MS);
 }
 
 main.addEventListener("click", (event) => {
@@ -100,4 +103,4 @@ document.addEventListener("keydown", (event) => {
 });
 
 dress();
-if (!last) setTimeout(poll, POLL_MS);
+setTimeout(poll, POLL_MS);
