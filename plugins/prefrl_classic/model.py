@@ -1,4 +1,4 @@
-"""The empirical model that PSRL and UCBVI keep, and the range of a return."""
+"""The empirical model that PSRL, UCBVI and MOCA keep, and the range of a return."""
 
 from typing import NamedTuple
 
@@ -47,11 +47,12 @@ def play_and_record(world: World, model: Model, policy: Ints) -> None:
     while world.live:  # a continuing problem has no last step, so the plan's first serves all
         s = world.step(policy[0 if world.continuing else world.clock, s])
     states, actions = world.episode()
-    _record(model, states, actions, world.rewards(), world.terminated)
+    record(model, states, actions, world.rewards(), world.terminated)
 
 
 @inline
-def _record(model: Model, states: Ints, actions: Ints, rewards: Floats, terminated: bool) -> None:
+def record(model: Model, states: Ints, actions: Ints, rewards: Floats, terminated: bool) -> None:
+    """Add a finished episode to the model."""
     record_episode(model.counts, states, actions, terminated)
     for h in range(len(actions)):
         cell = layer_of(model.counts, h), states[h], actions[h]

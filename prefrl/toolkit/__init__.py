@@ -13,6 +13,7 @@ from prefrl.toolkit.duels import (
     win_rate,
 )
 from prefrl.toolkit.explorer import Explorer, explore_step, explorer_action, new_explorer
+from prefrl.toolkit.navigator import Navigator, aim_navigator, navigate, new_navigator
 from prefrl.toolkit.reward_fit import Features, RewardFit
 
 __all__ = [
@@ -20,7 +21,9 @@ __all__ = [
     "Duels",
     "Explorer",
     "Features",
+    "Navigator",
     "RewardFit",
+    "aim_navigator",
     "best_action",
     "duel_once",
     "explore_step",
@@ -30,9 +33,11 @@ __all__ = [
     "layer_of",
     "leader",
     "mean_next",
+    "navigate",
     "new_counts",
     "new_duels",
     "new_explorer",
+    "new_navigator",
     "plan",
     "random_policy",
     "record_answer",
