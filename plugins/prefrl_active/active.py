@@ -6,8 +6,8 @@ import attrs
 
 from prefrl import Budget, InputError, Need, Shape, World, parameter
 
-MOST_CELLS = 250_000  # states × actions, times the steps if they differ
-MOST_DECISIONS = 20_000_000  # steps × states × actions
+MOST_CELLS = 100_000  # states × actions, times the steps if they differ
+MOST_DECISIONS = 10_000_000  # steps × states × actions
 
 
 @attrs.frozen

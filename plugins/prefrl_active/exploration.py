@@ -7,50 +7,67 @@ import numpy as np
 from prefrl import Bools, Floats, Ints, World, jit
 from prefrl.toolkit import best_action
 from prefrl_active.events import Events
-from prefrl_active.model import Model
+from prefrl_active.model import Model, Transitions
+
+VISITS = 2000  # for each state and action, on average
+FIRST_STEPS = 500_000  # at most, before the first question
+LATER_STEPS = 100_000  # and before each of the others
+BLACK_BOX_COST = 25  # a black box gets this many times fewer, as its steps are slow
+UNTRIED = 0.1  # an action's novelty is 1 / (visits + UNTRIED)
 
 
 class Experience:
     """Counts of the transitions seen, each coded as `(cell * S + arrival) * 2 + ended`."""
 
-    def __init__(self, events: Events, allowed: Bools) -> None:
-        self._events, self._allowed = events, allowed
+    def __init__(self, world: World, events: Events) -> None:
+        self._world, self._events = world, events
         self._codes, self._tallies = np.zeros(0, dtype=np.int64), np.zeros(0)
         self._starts = np.zeros(events.states)
+        self._played = 0
+        self._wanted = math.ceil(VISITS * events.layers * world.allowed.sum() / world.horizon)
+        if world.budget.episodes is not None:
+            self._wanted = min(self._wanted, world.budget.episodes // 2)
         self.visits = np.zeros((events.layers, events.states, events.actions))
+        self.model = self._estimate()
 
-    def model(self) -> Model:
-        """The empirical dynamics. An untried action is taken to change nothing."""
-        events, visits = self._events, self.visits.ravel()
+    def explore(self) -> None:
+        """Play the share of episodes that is due before a question, planning anew as they grow."""
+        world = self._world
+        steps = LATER_STEPS if self._played else FIRST_STEPS
+        due = math.ceil(steps / world.horizon / (BLACK_BOX_COST if world.black_box else 1))
+        goal = min(self._played + due, self._wanted)
+        while self._played < goal and world.running():
+            self._seek_novelty(min(1 + self._played // 3, goal - self._played))
+            self.model = self._estimate()
+
+    def _seek_novelty(self, episodes: int) -> None:
+        world, events = self._world, self._events
+        novelty = np.zeros((events.size, 1), dtype=np.float32)
+        novelty[: events.cells, 0] = 1 / (self.visits.ravel() + UNTRIED)
+        ahead = np.empty((events.horizon, events.states, events.actions))
+        for step, q in self.model.backups(novelty):
+            ahead[step] = q[..., 0]
+        ahead -= novelty[: events.cells].reshape(self.visits.shape)
+
+        codes = np.empty(episodes * events.horizon, dtype=np.int64)
+        count = _wander(world, episodes, ahead, world.allowed, self.visits, self._starts, codes)
+        self._played += episodes
+        fresh, tallies = np.unique(codes[:count], return_counts=True)
+        self._codes, place = np.unique(np.append(self._codes, fresh), return_inverse=True)
+        self._tallies = np.asarray(np.bincount(place, np.append(self._tallies, tallies)), float)
+
+    def _estimate(self) -> Model:
+        """The empirical dynamics. An untried action is taken to leave the state as it is."""
+        events, allowed = self._events, self._world.allowed
         cells, arrivals = np.divmod(self._codes // 2, events.states)
-        untried = np.flatnonzero((self.visits == 0) & self._allowed)
-        transitions = (
+        untried = np.flatnonzero((self.visits == 0) & allowed)
+        moves = Transitions(
             np.append(cells, untried),
             np.append(arrivals, untried // events.actions % events.states),
             np.append(self._codes % 2 == 1, np.zeros(len(untried), dtype=bool)),
-            np.append(self._tallies / visits[cells], np.ones(len(untried))),
+            np.append(self._tallies / self.visits.ravel()[cells], np.ones(len(untried))),
         )
-        return Model(events, self._allowed, self._starts / max(self._starts.sum(), 1), transitions)
-
-    def explore(
-        self, world: World, model: Model, episodes: int, guide: Floats | None = None
-    ) -> None:
-        """Play episodes that seek out the actions tried least."""
-        events = self._events
-        bonus = np.zeros((events.size, 1))
-        bonus[: events.cells, 0] = novelty = 1 / (self.visits.ravel() + 0.1)
-        ahead = np.empty((events.horizon, events.states, events.actions))
-        for step, q in model.backups(bonus):
-            ahead[step] = q[..., 0]
-        ahead -= novelty.reshape(self.visits.shape)
-        codes = np.empty(episodes * events.horizon, dtype=np.int64)
-        count = _wander(world, episodes, ahead, self._allowed, self.visits, self._starts, codes)
-        self._add(codes[:count])
-
-    def _add(self, codes: Ints) -> None:
-        fresh, tallies = np.unique(codes, return_counts=True)
-        self._codes, place = np.unique(np.append(self._codes, fresh), return_inverse=True)
-        self._tallies = np.asarray(np.bincount(place, np.append(self._tallies, tallies)), float)
+        return Model(events, allowed, self._starts / max(self._starts.sum(), 1), moves)
 
 
 @jit
@@ -63,7 +80,10 @@ def _wander(
     starts: Floats,
     codes: Ints,
 ) -> int:
-    """Follow the novelty that lies `ahead` (H, S, A). Returns how many `codes` it wrote."""
+    """Head for the novelty that lies `ahead` (H, S, A), and return how many `codes` were written.
+
+    Untried actions go first. About once an episode it ignores the plan, which may be out of date.
+    """
     count, worth = 0, np.empty(world.actions)
     for _ in range(episodes):
         if not world.running():
@@ -75,11 +95,10 @@ def _wander(
             layer = min(h, len(visits) - 1)
             stray = world.random() * world.horizon < 1
             for a in range(world.actions):
-                worth[a] = 1 / (visits[layer, s, a] + 0.1)
-                if not stray and visits[layer, s, a] > 0:
+                tries = visits[layer, s, a]
+                worth[a] = 1 / (tries + UNTRIED) if tries > 0 else math.inf
+                if allowed[s, a] and not stray:
                     worth[a] += ahead[h, s, a]
-                elif not stray:
-                    worth[a] = math.inf
             a = best_action(world, worth, allowed[s])
             visits[layer, s, a] += 1
             cell = (layer * world.states + s) * world.actions + a

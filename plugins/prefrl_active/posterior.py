@@ -1,209 +1,178 @@
-"""The posterior over rewards, as a mixture of Gaussians.
+"""The posterior over rewards and raters, by sequential Monte Carlo.
 
-A rater sees the difference f of two returns through normal noise, calls it a tie within a margin,
-and now and then lapses and answers at random. Given the prior's variances and which answers were
-lapses, expectation propagation makes the posterior Gaussian. Markov chains move over those
-unknowns, and go on from one question to the next. Each state that they visit is one Gaussian.
+Each answer reweighs and resamples the particles. Hamiltonian Monte Carlo then moves them all at
+once. A particle is a column of the standard normals of `prior`:
+
+    x (G)    y (1)    u (d)    v (d)
+
+It holds only the d effects that some answer bears on. The others are still as in the prior.
 """
 
 import math
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
-from scipy.linalg import lapack
-from scipy.sparse import csr_array
 
-from prefrl import Answer, Floats
-from prefrl_active.prior import Prior
-from prefrl_active.sweeps import Sites, update_rater, update_sites, update_standouts
+from prefrl import Answer, Bools, Floats
+from prefrl_active.likelihood import Likelihood, Raters
+from prefrl_active.prior import BOLDNESS, SCALE, Prior, Singles, excess
 from prefrl_active.tune import T
 
-SIGNS = {Answer.FIRST: 1.0, Answer.SECOND: -1.0, Answer.TIE: 0.0}
-
-
-def rater_belief() -> Floats:
-    return np.array(
-        [
-            [
-                math.log(T("noise", 0.1)),
-                T("noisesd", 2.0),
-                math.log(T("floor", 0.003)),
-                math.log(30),
-            ],
-            [math.log(0.5), 2.0, math.log(0.01), math.log(4)],
-            [math.log(T("lapse", 0.03)), 1.2, math.log(0.002), math.log(0.5)],
-        ]
-    )
+PARTICLES = 128
+MOVES = 4  # after each answer
+LEAPS = 25  # in each move, or fewer if a move would take more than WORK operations
+WORK = 5e8
+ACCEPTANCE = 0.65  # the share of moves that the step size is tuned to have accepted
+DRAWN_EFFECTS = 3e6  # large problems get fewer draws
 
 
 class Draws(NamedTuple):
     """M draws from the posterior."""
 
-    effects: Floats  # (D, M)
-    noise: Floats  # (M,)
-    margin: Floats  # (M,) in units of the noise
-    lapse: Floats  # (M,)
-
-
-@attrs.define(eq=False)
-class Chain:
-    """One setting of everything but the effects themselves."""
-
-    scales: Floats  # (G,) each family's variance
-    standouts: Floats  # (D,) each effect's own
-    rater: Floats  # noise, margin, lapse
-    sites: Sites
+    effects: Singles  # (D, M)
+    raters: Raters
 
 
 class Posterior:
-    """Call `observe` with each answer, and then `draw`."""
+    """`observe` each answer, and `draw` at any time."""
 
     def __init__(self, prior: Prior, rng: Generator) -> None:
-        self.prior, self._rng = prior, rng
-        self._design = csr_array((0, len(prior.family)))  # (N, D) f = design @ effects
-        self._grams = np.zeros((len(prior.presence), 0, 0))  # (G, N, N) each family's part of K
-        self._trusted = 0
-        self._belief = rater_belief()
-        self._chains = [
-            Chain(
-                np.array([self._prior_scale(g) for g in range(len(prior.presence))]),
-                np.zeros(len(prior.family)),
-                np.exp(self._belief[:, 0]),
-                Sites(*np.zeros((3, 0))),
-            )
-            for _ in range(int(T("chains", 8)))
-        ]
+        self._prior, self._rng = prior, rng
+        self._families = len(prior.lifts)
+        self.judged = np.zeros(0, dtype=np.int64)  # (d,) the effects that answers bear on
+        self._design = np.zeros((0, 0), dtype=np.float32)  # (N, d) winner's lead = design @ w
+        self._ties = np.zeros(0, dtype=bool)
+        self._count = int(T("M", PARTICLES))
+        self._particles = self._normals(self._families + 1)
+        self._temperaments = self._normals(3)
+        self._recent = [(self._particles, self._temperaments)] * MOVES
+        self._step = 0.3
+        self._index()
 
     def observe(self, difference: Floats, answer: Answer) -> None:
         """Take in an answer about two sides whose events differ by `difference`."""
-        row = difference @ self.prior.basis
+        row = difference @ self._prior.basis * (-1 if answer == Answer.SECOND else 1)
+        row[np.abs(row) < 1e-9] = 0.0
         if answer == Answer.SKIP or not row.any():
             return
-        self._design = csr_array(sparse.vstack([self._design, csr_array(row[None])]))
-        self._grams = np.pad(self._grams, ((0, 0), (0, 1), (0, 1)))
-        for g, gram in enumerate(self._grams):
-            gram[-1] = gram[:, -1] = self._design @ (row * (self.prior.family == g))
-        for chain in self._chains:
-            vague = 100 * (float(row**2 @ self._variances(chain)) + chain.rater[0] ** 2)
-            chain.sites = Sites(*map(np.append, chain.sites, (SIGNS[answer], 0.0, vague)))
+        fresh = np.setdiff1d(np.flatnonzero(row), self.judged)
+        head, tail = np.split(self._particles, [self._families + 1 + len(self.judged)])
+        blocks = head, self._normals(len(fresh)), tail, self._normals(len(fresh))
+        self._particles, self.judged = np.vstack(blocks), np.append(self.judged, fresh)
+        padded = np.pad(self._design, ((0, 0), (0, len(fresh))))
+        self._design = np.vstack([padded, row[self.judged]], dtype=np.float32)
+        self._ties = np.append(self._ties, answer == Answer.TIE)
+        self._index()
 
-    def draw(self, count: int) -> Draws:
-        """Move the chains on, and draw about `count` rewards."""
-        answers = self._design.shape[0]
-        steps = int(T("steps", 4))
-        each = max(1, count // (2 * steps * len(self._chains)))
-        columns = self._design.tocsc()
-        self._columns = (
-            columns.indptr.astype(np.int64),
-            columns.indices.astype(np.int64),
-            columns.data,
-        )
-        self._dense = columns
-        self._transposed = columns.T
-        effects, raters = [], []
-        for chain in self._chains:
-            for step in range(steps):
-                trusted = self._trusted if step == 0 and T("trust", 1) else answers
-                if answers:
-                    inverse = self._move(chain, trusted)
-                else:
-                    inverse = np.zeros((0, 0))
-                    chain.scales = np.array(
-                        [self._prior_scale(g) for g in range(len(chain.scales))]
-                    )
-                    self._move_standouts(chain, inverse)
-                effects.append(self._sample(chain, inverse, each))
-                raters.append(chain.rater.copy())
-        self._trusted = answers
-        self.each = 2 * each
-        return Draws(np.hstack(effects), *np.repeat(raters, 2 * each, axis=0).T)
+        self._resample()
+        self._recent = []
+        for _ in range(int(T("moves", MOVES))):
+            self._move_rewards()
+            self._move_raters()
+            self._recent.append((self._particles, self._temperaments))
 
-    def _prior_scale(self, g: int) -> float:
-        present = self._rng.random() < self.prior.presence[g]
-        return math.exp(2 * (T("mu", -0.5) + T("sd", 1.0) * self._rng.standard_normal())) * present
+    def draw(self) -> Draws:
+        """The particles after each of the latest moves, filled in from the prior."""
+        prior = self._prior
+        rounds = int(np.clip(DRAWN_EFFECTS // (self._count * len(prior.family)), 1, MOVES))
+        particles, temperaments = map(np.hstack, zip(*self._recent[-rounds:], strict=True))
+        scales, boldness = self._sizes(particles)
+        shape = len(prior.family), len(boldness)
+        effects = scales[prior.family] * self._rng.standard_normal(shape, np.float32)
+        effects += boldness * excess(self._rng.standard_normal(shape, np.float32), prior.bars)
+        effects[self.judged] = self._effects(particles)
+        return Draws(effects, Raters.from_normals(temperaments))
 
-    def _variances(self, chain: Chain) -> Floats:
-        return np.asarray(chain.scales[self.prior.family] + chain.standouts)
+    def _normals(self, rows: int) -> Singles:
+        return self._rng.standard_normal((rows, self._count), np.float32)
 
-    def _covariance(self, chain: Chain) -> Floats:
-        """K + diag(variances)."""
-        count = len(chain.sites.means)
-        total = (chain.scales @ self._grams.reshape(len(chain.scales), -1)).reshape(count, count)
-        offsets, rows, entries = self._columns
-        active = np.flatnonzero(chain.standouts)
-        block = np.zeros((len(active), count))
-        for k, j in enumerate(active):
-            block[k, rows[offsets[j] : offsets[j + 1]]] = entries[offsets[j] : offsets[j + 1]]
-        total += (block.T * chain.standouts[active]) @ block
-        total.flat[:: count + 1] = total.diagonal() * (1 + 1e-10) + chain.sites.variances
-        return np.asarray(total)
+    def _index(self) -> None:
+        """Look up the prior of the judged effects."""
+        self._family, self._bars = self._prior.family[self.judged], self._prior.bars[self.judged]
+        self._members = (self._family == np.arange(self._families)[:, None]).astype(np.float32)
+        self._u = slice(self._families + 1, self._families + 1 + len(self.judged))
+        self._v = slice(self._u.stop, None)
 
-    def _move(self, chain: Chain, trusted: int) -> Floats:
-        rng = self._rng
-        inverse = _inverse(self._covariance(chain))
-        if trusted < len(inverse):
-            update_sites(chain.sites, inverse, chain.rater, trusted, rng)
-        self._move_standouts(chain, inverse)
-        inverse = _inverse(self._move_scales(chain))
-        update_rater(chain.sites, inverse, chain.rater, self._belief, rng)
-        for _ in range(int(T("sweeps", 1))):
-            update_sites(chain.sites, inverse, chain.rater, len(inverse), rng)
-        return inverse
-
-    def _move_standouts(self, chain: Chain, inverse: Floats) -> None:
-        update_standouts(
-            chain.standouts,
-            self.prior.standout,
-            T("spread", 1.2),
-            self._columns,
-            chain.sites.means,
-            inverse,
-            self._rng,
+    def _sizes(self, particles: Singles) -> tuple[Singles, Singles]:
+        """Each family's scale (G, M), and the boldness (M,)."""
+        x, y = particles[: self._families], particles[self._families]
+        return SCALE * np.maximum(x + self._prior.lifts, 0), T("bold", BOLDNESS) * np.exp(
+            y * T("bsd", 0.5)
         )
 
-    def _move_scales(self, chain: Chain) -> Floats:
-        rng, covariance = self._rng, self._covariance(chain)
-        held = _evidence(covariance, chain.sites.means)
-        for g, old in enumerate(chain.scales):
-            if old > 0 and rng.random() < 0.5:
-                # A step that leaves the log-normal prior as it is (Crank-Nicolson)
-                centre = 2 * T("mu", -0.5)
-                jump = 2 * T("sd", 1.0) * 0.6 * rng.standard_normal()
-                new = math.exp(centre + 0.8 * (math.log(old) - centre) + jump)
-            elif (new := self._prior_scale(g)) == old or (old == 0 and rng.random() < 0.5):
-                continue
-            proposed = covariance + (new - old) * self._grams[g]
-            score = _evidence(proposed, chain.sites.means)
-            if score - held > -rng.standard_exponential():
-                chain.scales[g], covariance, held = new, proposed, score
-        return covariance
+    def _effects(self, particles: Singles) -> Singles:
+        scales, boldness = self._sizes(particles)
+        spread = scales[self._family] * particles[self._u]
+        return spread + boldness * excess(particles[self._v], self._bars)
 
-    def _sample(self, chain: Chain, inverse: Floats, pairs: int) -> Floats:
-        """(D, 2 pairs): draws from a chain's Gaussian, mirrored about its mean (Matheron's rule)."""
-        variances, sites = self._variances(chain)[:, None], chain.sites
-        free = np.sqrt(variances) * self._rng.standard_normal((len(variances), pairs))
-        noise = np.sqrt(sites.variances)[:, None] * self._rng.standard_normal((len(inverse), pairs))
-        readings = np.column_stack([sites.means, self._design @ free + noise])
-        fitted = variances * (self._transposed @ (inverse @ readings))
-        mean, deviations = fitted[:, :1], free - fitted[:, 1:]
-        return np.hstack([mean + deviations, mean - deviations])
+    def _slope(self, particles: Singles, likelihood: Likelihood) -> tuple[Singles, Singles]:
+        """Each answer's chance, and the gradient of the log posterior."""
+        scales, boldness = self._sizes(particles)
+        u, scale = particles[self._u], scales[self._family]
+        standing = boldness * excess(particles[self._v], self._bars)
+        chances, slopes = likelihood(self._design @ (scale * u + standing))
+        pull = self._design.T @ slopes
+        gradient = np.empty_like(particles)
+        gradient[: self._families] = self._members @ (pull * u) * (scales > 0) * SCALE
+        gradient[self._families] = np.einsum("dm,dm->m", pull, standing) * T("bsd", 0.5)
+        np.multiply(pull, scale, out=gradient[self._u])
+        np.multiply(pull * boldness, standing != 0, out=gradient[self._v])
+        gradient -= particles
+        return chances, gradient
 
+    def _resample(self) -> None:
+        """Systematic resampling, by the chance of the latest answer."""
+        latest = Likelihood(self._ties[-1:], Raters.from_normals(self._temperaments))
+        chances, _ = latest(self._design[-1:] @ self._effects(self._particles))
+        totals = np.cumsum(chances[0], dtype=float)
+        marks = (np.arange(self._count) + self._rng.random()) / self._count * totals[-1]
+        kept = np.searchsorted(totals[:-1], marks)
+        self._particles = self._particles.take(kept, axis=1)
+        self._temperaments = self._temperaments.take(kept, axis=1)
 
-def _inverse(matrix: Floats) -> Floats:
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    if failed:
-        return np.linalg.pinv(matrix, hermitian=True)
-    root = lapack.dtrtri(factor, lower=True)[0]
-    return np.ascontiguousarray(root.T @ root)
+    def _move_rewards(self) -> None:
+        """One Hamiltonian move of every particle, with its rater held still."""
+        raters = Raters.from_normals(self._temperaments)
+        likelihood = Likelihood(self._ties, raters)
+        # A sharper rater needs shorter steps. The jitter serves particles of every stiffness.
+        step = np.minimum(self._step * raters.noise**0.8 * np.exp(self._normals(1)[0] / 2), 0.25)
+        leap_work = self._count * (len(self.judged) + 20) * (len(self._ties) / 8 + 30)
+        position, momentum = self._particles.copy(), self._normals(len(self._particles))
 
+        def log_density(chances: Singles) -> Floats:
+            energy = (position**2 + momentum**2).sum(axis=0, dtype=float) / 2
+            return np.asarray(np.log(chances).sum(axis=0) - energy)
 
-def _evidence(covariance: Floats, readings: Floats) -> float:
-    """The log density of `readings` under N(0, covariance), up to a constant."""
-    factor, failed = lapack.dpotrf(covariance, lower=True, clean=False)
-    if failed:
-        return -math.inf
-    whitened = lapack.dtrtrs(factor, readings, lower=True)[0]
-    return float(-np.log(factor.diagonal()).sum() - whitened @ whitened / 2)
+        chances, gradient = self._slope(position, likelihood)
+        before = log_density(chances)
+        momentum += step / 2 * gradient
+        with np.errstate(all="ignore"):  # a path that blows up is rejected
+            for _ in range(int(np.clip(WORK // leap_work, 5, T("L", LEAPS)))):
+                position += step * momentum
+                chances, gradient = self._slope(position, likelihood)
+                momentum += step * gradient
+            momentum -= step / 2 * gradient
+            accepted = self._accept(log_density(chances) - before)
+        self._particles = np.where(accepted, position, self._particles)
+        self._step = min(self._step * math.exp(accepted.mean() - ACCEPTANCE), 5.0)
+
+    def _move_raters(self) -> None:
+        """A Metropolis step on each trait, with a proposal that keeps its normal prior."""
+        leads = self._design @ self._effects(self._particles)
+
+        def fit(temperaments: Singles) -> Floats:
+            chances, _ = Likelihood(self._ties, Raters.from_normals(temperaments))(leads)
+            return np.asarray(np.log(chances).sum(axis=0, dtype=float))
+
+        held = fit(self._temperaments)
+        for trait, jolt in enumerate(self._normals(3)):
+            proposed = self._temperaments.copy()
+            proposed[trait] = 0.8 * proposed[trait] + 0.6 * jolt
+            score = fit(proposed)
+            accepted = self._accept(score - held)
+            self._temperaments = np.where(accepted, proposed, self._temperaments)
+            held = np.where(accepted, score, held)
+
+    def _accept(self, gains: Floats) -> Bools:
+        return gains > -self._rng.standard_exponential(self._count)

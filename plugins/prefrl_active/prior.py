@@ -1,21 +1,32 @@
-"""The prior: a reward is a sum of effects, which come in families.
+"""The prior: a reward is a sum of effects, which come in families. For effect j of family g,
 
-    reward = basis @ w,    w_j ~ N(0, unit_j² (scale_g + standout_j))    for effect j of family g
+    reward = basis @ w,    w_j = scale_g u_j + boldness excess(v_j)
 
-A family is either absent or has a log-normal variance, so the answers decide which kinds of
-effect there are. Apart from that, a few single effects stand out, such as a goal or a cliff.
+    scale_g = SCALE max(0, x_g + lift_g)       0 for a family that is absent
+    excess(v) = the part of v beyond ±bar_j    0 but for the few effects that stand out
+    boldness = BOLDNESS exp(y / 2)
+
+with u, v, x and y all standard normal. So the answers decide which kinds of effect there are, and
+whether the reward is spread over everything or sits in a goal or a cliff.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
+from scipy.special import ndtri
 
-from prefrl import Floats, Ints
+from prefrl import Ints
 from prefrl_active.events import Events
 from prefrl_active.tune import T
+
+Singles: TypeAlias = NDArray[np.float32]  # twice as fast, and far finer than Monte Carlo error
+
+SCALE = 0.7
+BOLDNESS = 2.0
 
 
 class Family(NamedTuple):
@@ -31,17 +42,27 @@ class Prior(NamedTuple):
 
     basis: csr_array  # (events, D)
     family: Ints  # (D,)
-    presence: Floats  # (G,)
-    standout: Floats  # (D,) the chance that an effect stands out
+    lifts: Singles  # (G, 1)
+    bars: Singles  # (D, 1)
 
 
 def new_prior(events: Events, continuing: bool) -> Prior:
-    """The prior for a problem, in units in which a whole episode's return is about 1."""
-    states, actions = events.states, events.actions
-    cells, places = np.arange(events.cells), np.arange(states)
-    state, action = cells // actions % states, cells % actions
-    steps = float(np.sum(events.discount ** np.arange(events.horizon)))
-    unit = T("unit", 1.0) / math.sqrt(steps)
+    """The prior for a problem, in units in which an episode's return is of the order of 1."""
+    families = _families(events, continuing)
+    sizes = np.array([family.effects.shape[1] for family in families])
+    chances = np.clip([family.standouts for family in families] / sizes, 1e-30, 0.2)
+    return Prior(
+        csr_array(sparse.hstack([family.effects for family in families]), dtype=np.float32),
+        np.repeat(np.arange(len(families)), sizes),
+        ndtri([[family.presence] for family in families]).astype(np.float32),
+        np.repeat(-ndtri(chances / 2), sizes)[:, None].astype(np.float32),
+    )
+
+
+def _families(events: Events, continuing: bool) -> list[Family]:
+    cells, places = np.arange(events.cells), np.arange(events.states)
+    state, action = cells // events.actions % events.states, cells % events.actions
+    step = 1 / math.sqrt(np.sum(events.discount ** np.arange(events.horizon)))
 
     def each(rows: Ints, labels: Ints, size: float) -> csr_array:
         """An effect for each label."""
@@ -53,30 +74,27 @@ def new_prior(events: Events, continuing: bool) -> Prior:
         position = 2 * numbers / max(int(numbers.max()), 1) - 1
         curves = np.zeros((events.size, 3))
         curves[rows] = np.polynomial.legendre.legvander(position, 3)[:, 1:] * [1.5, 0.75, 0.375]
-        return csr_array(unit * curves)
+        return csr_array(step * curves)
 
-    p, k = T("p", 0.5), T("k", 0.5)
+    k, p, pt = T("k", 0.5), T("p", 0.5), T("pt", 0.4)
     families = [
-        Family(each(cells, 0 * cells, unit), T("pstep", 0.6), 0),
-        Family(each(cells, action, unit), p, k),
-        Family(each(cells, state, unit), p, k),
-        Family(each(cells, state * actions + action, unit), T("ppair", 0.5), 2 * k),
-        Family(each(events.cells + places, places, unit), p, k),
-        Family(each(events.endings + places, places, T("end", 2.0)), 0.6, 2 * k),
-        Family(trend(cells, action), T("pt", 0.4), 0),
-        Family(trend(cells, state), T("pt", 0.4), 0),
-        Family(trend(events.cells + places, places), T("pt", 0.4), 0),
+        Family(each(cells, 0 * cells, step), 0.6, 0),  # a cost or gain at every step
+        Family(each(cells, action, step), p, k),
+        Family(each(cells, state, step), p, k),
+        Family(each(cells, state * events.actions + action, step), T("ppair", 0.5), 2 * k),
+        Family(each(events.cells + places, places, step), p, k),
+        Family(each(events.endings + places, places, 2.0), 0.6, 2 * k),
+        Family(trend(cells, action), pt, 0),
+        Family(trend(cells, state), pt, 0),
+        Family(trend(events.cells + places, places), pt, 0),
     ]
     if not continuing:
         families.append(Family(each(events.cutoffs + places, places, 1.0), T("pcut", 0.15), 0))
     if events.layers > 1:
-        families.append(Family(each(cells, cells, unit), 0.3, k))
+        families.append(Family(each(cells, cells, step), 0.3, k))
+    return families
 
-    sizes = np.array([family.effects.shape[1] for family in families])
-    chances = np.minimum([family.standouts for family in families] / sizes, 0.2)
-    return Prior(
-        csr_array(sparse.hstack([family.effects for family in families])),
-        np.repeat(np.arange(len(families)), sizes),
-        np.array([family.presence for family in families]),
-        np.repeat(chances, sizes),
-    )
+
+def excess(values: Singles, bars: Singles) -> Singles:
+    """The part of each value that lies beyond ±bar."""
+    return values - np.minimum(np.maximum(values, -bars), bars)

@@ -1,127 +1,155 @@
-"""One run of the learner."""
+"""One run of the learner. Nothing that shapes a question reads the cap on queries."""
 
 import numpy as np
 
-from prefrl import Assessment, Ints, Status, World
-from prefrl.toolkit import random_policy
-from prefrl_active import questions
+from prefrl import Answer, Assessment, Comparison, Ints, World
+from prefrl.toolkit import frame_length, random_policy
 from prefrl_active.events import Events
 from prefrl_active.exploration import Experience
 from prefrl_active.model import Model
-from prefrl_active.posterior import Posterior
-from prefrl_active.prior import new_prior
-from prefrl_active.questions import History, Pool, choose_pair, fingerprint
+from prefrl_active.pool import History, Pool, fingerprint
+from prefrl_active.posterior import Draws, Posterior
+from prefrl_active.prior import Singles, new_prior
+from prefrl_active.questions import Choice, choose_pair
 from prefrl_active.tune import T
 
-MOST_QUESTIONS = 500
+MOST_QUESTIONS = 1000  # each takes longer than the last, and teaches less
+PATIENCE = 100  # ties and skips in a row
+RIVALS = 24  # policies drawn for each question
+PLAYS = 48  # episodes played for each question
+KEPT = 100  # trajectories kept for the next
+SLIPS = 1.5  # random steps in an episode that is meant to stray from its policy
+TOLERANCE = 0.05  # a loss that does not count, as a share of the spread of returns
+WORK = 2.5e8  # operations to spend on planning for one question or assessment
+FARTHEST = 1000  # steps planned past the frame of a continuing problem
 
 
 class Study:
-    """Explore, and then ask one question after another."""
+    """Explore, play the policies that might be best, ask, and infer, over and over."""
 
     def __init__(self, world: World, known_dynamics: bool) -> None:
-        self.world, self.events = world, Events.of(world)
-        self.prior = new_prior(self.events, world.continuing)
-        self.posterior = Posterior(self.prior, world.rng)
-        self.pool, self.history = Pool(world, self.events), History()
-        self.experience = None if known_dynamics else Experience(self.events, world.allowed)
-        self.model = (
-            self.experience.model()
-            if self.experience
-            else Model.from_table(self.events, world.dynamics())
+        self._world, self._events = world, Events.of(world)
+        self._prior = new_prior(self._events, world.continuing)
+        self._posterior = Posterior(self._prior, world.rng)
+        self._pool, self._history = Pool(world, self._events), History()
+        self._experience = None if known_dynamics else Experience(world, self._events)
+        self._model = (
+            self._experience.model
+            if self._experience
+            else Model.from_table(self._events, world.dynamics())
         )
-        for earlier in world.earlier_comparisons():
-            first, second = self.events.mean(earlier.first), self.events.mean(earlier.second)
-            self.posterior.observe(first - second, earlier.answer)
-            marks = (fingerprint(np.flatnonzero(side), side[side != 0]) for side in (first, second))
-            self.history.record(*marks, earlier.answer)
-        for _ in range(5 if world.earlier_comparisons() else 0):
-            self.infer()
-        self.infer()
+        self._beyond = min(frame_length(world.discount), FARTHEST) if world.continuing else 0
+        cap = world.budget.episodes
+        self._plays = int(T("plays", PLAYS)) if cap is None else int(np.clip(cap // 100, 2, PLAYS))
+        # Breaks ties between actions, so that results do not depend on how they are numbered.
+        self._whim = 1e-6 * world.rng.standard_normal((self._events.size, 1), np.float32)
+        for comparison in world.earlier_comparisons():
+            self._recall(comparison)
+        self._draws, self._reward = self._infer()
 
     def run(self) -> None:
-        world = self.world
-        world.recommend(self.policy)
-        world.assess(self.assessment)
-        world.expect_queries(min(world.budget.queries or MOST_QUESTIONS, MOST_QUESTIONS))
-        self.explore()
-        self.pool.play(np.array([random_policy(world) for _ in range(16)]))
-        while world.running() and world.queries < MOST_QUESTIONS and self.ask():
-            self.infer()
+        world = self._world
+        world.recommend(self._policy)
+        world.assess(self._assessment)
+        caps = world.budget.queries, world.budget.episodes and world.budget.episodes // self._plays
+        world.expect_queries(min(cap for cap in (*caps, MOST_QUESTIONS) if cap is not None))
 
-    def explore(self) -> None:
-        if self.experience is None:
-            return
-        world = self.world
-        steps = min(T("visits", 2000) * self.events.cells, 30_000 if world.black_box else 1_000_000)
-        total = int(steps // world.horizon) + 1
-        if world.budget.episodes is not None:
-            total = min(total, world.budget.episodes // 2)
-        while world.episodes < total and world.running():
-            size = min(1 + world.episodes // 4, total - world.episodes)
-            self.experience.explore(world, self.model, size)
-            self.model = self.experience.model()
+        self._pool.play(np.array([random_policy(world) for _ in range(1 + self._plays // 3)]))
+        undecided = 0
+        while world.running():
+            if world.queries >= MOST_QUESTIONS:
+                return world.note(f"active asks at most {MOST_QUESTIONS:,} questions.")
+            if undecided >= PATIENCE:
+                return world.note(f"active stopped after {PATIENCE} ties or skips in a row.")
+            choice = self._choose() or self._choose() or self._choose()
+            if not world.running():
+                break
+            if choice is None:
+                return world.note("active found nothing more to ask.")
+            undecided = 0 if self._ask(choice) < Answer.TIE else undecided + 1
+        return None
 
-    def infer(self) -> None:
-        draws = self.posterior.draw(int(min(T("draws", 512), 4e6 / len(self.prior.family))))
-        if len(self.pool.batches) > 1 and T("norm", 1):
-            returns = self.pool.counts @ self.prior.basis @ draws.effects
-            spread = (returns.var(axis=0) + draws.noise**2).reshape(-1, self.posterior.each)
-            size = np.repeat(np.sqrt(spread.mean(axis=1)), self.posterior.each)
-            draws = draws._replace(effects=draws.effects / size, noise=draws.noise / size)
-        self.draws = draws
-        self.reward = self.prior.basis @ draws.effects.mean(axis=1, keepdims=True)
+    def _recall(self, comparison: Comparison) -> None:
+        first, second = self._events.mean(comparison.first), self._events.mean(comparison.second)
+        marks = [fingerprint(np.flatnonzero(side), side[side != 0]) for side in (first, second)]
+        self._history.record(marks[0], marks[1], comparison.answer)
+        self._posterior.observe(first - second, comparison.answer)
 
-    def ask(self) -> bool:
-        world, pool, draws, basis, rng = (
-            self.world,
-            self.pool,
-            self.draws,
-            self.prior.basis,
-            self.world.rng,
-        )
-        count = int(np.clip(3e8 // self.model.work, 2, T("policies", 24)))
-        chosen = rng.choice(len(draws.noise), count, replace=False)
-        rewards = np.hstack([self.reward, basis @ draws.effects[:, chosen]])
-        rewards += 1e-9 * rng.standard_normal(rewards.shape)
-        policies = self.model.best_policies(rewards)
-        values = draws.effects.T @ (basis.T @ self.model.expected_events(policies))
-        stakes = values - values[:, :1]
-        questions.MEANS[0] = stakes.mean(axis=0)
+    def _choose(self) -> Choice | None:
+        world, pool, basis = self._world, self._pool, self._prior.basis
+        effects, raters = self._draws
+        if not world.running():
+            return None
+        if self._experience:
+            self._experience.explore()
+            self._model = self._experience.model
+
+        count = int(np.clip(WORK // self._model.work, 2, T("policies", RIVALS)))
+        drawn = basis @ effects[:, world.rng.choice(effects.shape[1], count, replace=False)]
+        rewards = np.hstack([self._reward, drawn])
+        rewards += 1e-5 * world.rng.standard_normal(rewards.shape, np.float32)
+        policies = self._model.best_policies(rewards, self._beyond)
+        values = (self._model.expected_events(policies) @ basis @ effects).T
+        stakes = values[:, 1:] - values[:, :1]
         stakes -= stakes.mean(axis=0)
         if T("pow", 0):
             stakes /= (stakes.std(axis=0) + 1e-9) ** T("pow", 0)
 
-        plays = policies[np.arange(int(T("plays", 48))) % len(policies)]
-        wild = random_policy(world)
+        pool.play(self._vary(policies))
+        welcome = self._history.welcome(pool.prints)
+        return choose_pair(self._returns(effects), raters, stakes, welcome, world.rng)
+
+    def _vary(self, policies: Ints) -> Ints:
+        """The policies to play, half of them with a few random steps."""
+        world = self._world
+        plays, wild = policies[np.arange(self._plays) % len(policies)], random_policy(world)
         for policy in plays[len(plays) // 2 :]:
-            steps = rng.random(world.horizon) < T("wild", 1.5) / world.horizon
-            policy[steps] = wild[rng.permutation(world.horizon)[: steps.sum()]]
-        pool.play(plays)
-        if not world.running():
-            return False
-        returns = pool.counts @ basis @ draws.effects
-        choice = choose_pair(returns, draws, stakes, self.history.welcome(pool.prints), rng)
-        if choice is None:
-            return False
-        first, second, merit = choice
-        answer = world.compare(pool.batches[first], pool.batches[second])
-        self.history.record(pool.prints[first], pool.prints[second], answer)
-        sides = pool.counts[[first, second]].toarray()
-        self.posterior.observe(sides[0] - sides[1], answer)
-        pool.keep(np.argsort(-merit, kind="stable")[: int(T("pool", 100))])
-        return True
+            steps = world.rng.random(world.horizon) < T("wild", SLIPS) / world.horizon
+            policy[steps] = wild[world.rng.permutation(world.horizon)[: steps.sum()]]
+        return plays
 
-    def policy(self) -> Ints:
-        return np.asarray(self.model.best_policies(self.reward)[0])
+    def _ask(self, choice: Choice) -> Answer:
+        pool, (first, second, merits) = self._pool, choice
+        answer = self._world.compare(pool.batches[first], pool.batches[second])
+        self._history.record(pool.prints[first], pool.prints[second], answer)
+        if answer != Answer.SKIP:
+            sides = pool.counts[[first, second]].toarray()
+            self._posterior.observe(sides[0] - sides[1], answer)
+            self._draws, self._reward = self._infer()
+        pool.keep(np.argsort(-merits, kind="stable")[: int(T("pool", KEPT))])
+        return answer
 
-    def assessment(self) -> Assessment:
-        world, draws, policy = self.world, self.draws, self.policy()
-        count = int(np.clip(6e8 // self.model.work, 8, 128))
-        chosen = np.linspace(0, len(draws.noise) - 1, count).astype(int)
-        confidence = np.ones(policy.shape)
-        for step, q in self.model.backups(self.prior.basis @ draws.effects[:, chosen]):
+    def _infer(self) -> tuple[Draws, Singles]:
+        """Draws from the posterior, and their mean reward (events, 1).
+
+        Answers do not tell a reward's unit, so each draw is scaled to give returns a spread of 1.
+        """
+        effects, raters = self._posterior.draw()
+        variance = self._returns(effects).var(axis=0) if self._pool.batches else 1.0
+        spread = np.sqrt(variance + 3 * raters.noise**2)
+        effects /= spread
+        judged = self._posterior.judged  # the others have a mean of exactly 0
+        reward = self._prior.basis[:, judged] @ effects[judged].mean(axis=1, keepdims=True)
+        return Draws(effects, raters._replace(noise=raters.noise / spread)), reward
+
+    def _returns(self, effects: Singles) -> Singles:
+        """(N, M): the return of each trajectory in the pool under each draw."""
+        return np.asarray(self._pool.counts.astype(np.float32) @ self._prior.basis @ effects)
+
+    def _policy(self) -> Ints:
+        return np.asarray(self._model.best_policies(self._reward + self._whim, self._beyond)[0])
+
+    def _assessment(self) -> Assessment:
+        """The share of draws in which no other action is noticeably better."""
+        world, policy, (effects, raters) = self._world, self._policy(), self._draws
+        count = int(np.clip(2 * WORK // self._model.work, 16, effects.shape[1]))
+        chosen = np.linspace(0, effects.shape[1] - 1, count).astype(int)
+        tolerance = np.maximum(TOLERANCE, raters.margin * raters.noise)[chosen]
+        confidence = np.empty(policy.shape)
+        for step, q in self._model.backups(self._prior.basis @ effects[:, chosen], self._beyond):
             held = q[np.arange(world.states), policy[step]]
-            confidence[step] = (held >= q.max(axis=1) - 0.02).mean(axis=1)
-        choices = world.reachable & (world.allowed.sum(axis=1) > 1)
-        return Assessment(np.where(choices, Status.OPEN, Status.NO_CHOICE), confidence)
+            confidence[step] = (held >= q.max(axis=1) - tolerance).mean(axis=1)
+        if self._experience:  # where an action is untried, the choice is a guess
+            blind = ((self._experience.visits == 0) & world.allowed).any(axis=2)
+            confidence = np.where(blind, 1 / np.maximum(world.allowed.sum(axis=1), 1), confidence)
+        return Assessment(confidence=confidence)
