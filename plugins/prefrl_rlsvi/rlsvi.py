@@ -17,19 +17,20 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from prefrl import Bools, Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
 from prefrl.toolkit import (
     Counts,
-    best_action,
     greedy_policy,
     layer_of,
-    mean_next,
     new_counts,
     plan,
     random_policy,
     record_episode,
 )
+
+REWARD, PRIOR, ONWARD = range(3)
 
 
 class Rule(NamedTuple):
@@ -58,14 +59,14 @@ class RLSVI:
 
     - Section 3 and Algorithm 1 differ by a factor n / (n + 1), so each is a `form`.
     - Equation (3) includes the noise of the samples, which is drawn as one number.
-    - Unless `theory` is set, β is a constant, steps share their counts where they are alike, and
-      an untried action is worth the most that is left to earn.
+    - Unless `theory` is set, β is a constant, steps that are alike share their counts and their
+      noise, and an untried action is worth the most that is left to earn.
     """
 
     form: str = parameter(
         "perturbed", "Section 3, or Algorithm 1.", choices=("perturbed", "regression")
     )
-    noise: float = parameter(0.5, "√β, as a share of the range of step rewards.", at_least=0)
+    noise: float = parameter(0.5, "√β, as a share of the range of step rewards.", above=0)
     pooled: bool = parameter(
         True, "Share counts between steps, if the problem is the same at each."
     )
@@ -102,9 +103,9 @@ class RLSVI:
 
 @jit
 def _learn(world: World, rng: Generator, rule: Rule, data: Data, policy: Ints) -> None:
-    q, v = np.zeros(world.actions), np.zeros((world.horizon + 1, world.states))
+    fit, v = np.zeros((world.states, world.actions, 3)), np.zeros((world.horizon + 1, world.states))
     while world.running():
-        _plan(world, rng, rule, data, q, v, policy)
+        _plan(world, rng, rule, data, fit, v, policy)
         s = world.reset()
         while world.live:  # a continuing problem has no last step, so the first serves all
             s = world.step(policy[0 if world.continuing else world.clock, s])
@@ -114,18 +115,58 @@ def _learn(world: World, rng: Generator, rule: Rule, data: Data, policy: Ints) -
 
 @inline
 def _plan(
-    world: World, rng: Generator, rule: Rule, data: Data, q: Floats, v: Floats, policy: Ints
+    world: World, rng: Generator, rule: Rule, data: Data, fit: Floats, v: Floats, policy: Ints
 ) -> None:
-    deviation = _deviation(world, rule)
+    """Backward induction on freshly perturbed data. The noise leaves no ties to break."""
+    counts, deviation = data.counts, _deviation(world, rule)
     for h in range(world.horizon - 1, -1, -1):
-        for s in range(world.states):
-            if data.reachable[h, s]:
-                for a in range(world.actions):
-                    if data.allowed[s, a]:
-                        noise = deviation * rng.standard_normal()
-                        q[a] = _fit(world, rule, data, h, s, a, v[h + 1], noise)
-                policy[h, s] = best_action(world, q, data.allowed[s])
-                v[h, s] = q[policy[h, s]]
+        layer = layer_of(counts, h)
+        if len(counts.visits) > 1 or h == world.horizon - 1:
+            _perturb(world, rng, rule, data, layer, deviation, fit)
+        seen = counts.widths[layer], counts.successors[layer], counts.tallies[layer]
+        _back_up(data, h, seen, fit, rule.prior[h], v[h + 1], v[h], policy[h])
+
+
+@inline
+def _perturb(
+    world: World, rng: Generator, rule: Rule, data: Data, layer: int, deviation: float, fit: Floats
+) -> None:
+    """Fill `fit` (S, A, 3), so that Q_h = REWARD + PRIOR prior_h + ONWARD Σ V_{h+1}(s')."""
+    for s in range(world.states):
+        for a in range(world.actions):
+            if not data.allowed[s, a]:
+                fit[s, a, REWARD] = -math.inf
+                continue
+            n = data.counts.visits[layer, s, a]
+            share = 1 / max(n + rule.prior_weight, 1.0)
+            noise = deviation * rng.standard_normal() / math.sqrt(n + 1)
+            fit[s, a, REWARD] = share * data.rewards[layer, s, a] + noise
+            fit[s, a, PRIOR] = share * rule.prior_weight if n > 0 else 1.0
+            fit[s, a, ONWARD] = share * world.discount
+
+
+@inline
+def _back_up(
+    data: Data,
+    h: int,
+    seen: tuple[Ints, NDArray[np.int32], Floats],
+    fit: Floats,
+    prior: float,
+    later: Floats,
+    values: Floats,
+    actions: Ints,
+) -> None:
+    widths, successors, tallies = seen
+    for s in range(len(fit)):
+        if data.reachable[h, s]:
+            best, top = 0, -math.inf
+            for a in range(fit.shape[1]):
+                total = 0.0
+                for slot in range(widths[s, a]):
+                    total += tallies[s, a, slot] * later[np.uint32(successors[s, a, slot])]
+                q = fit[s, a, REWARD] + fit[s, a, PRIOR] * prior + fit[s, a, ONWARD] * total
+                best, top = a if q > top else best, max(top, q)
+            actions[s], values[s] = best, top
 
 
 @inline
@@ -137,20 +178,6 @@ def _deviation(world: World, rule: Rule) -> float:
         iota = math.log(2 * horizon * world.states * world.actions * k)
         noise = math.sqrt(world.states * horizon**3 * iota / 2)
     return noise * (world.reward_high - world.reward_low)
-
-
-@inline
-def _fit(
-    world: World, rule: Rule, data: Data, h: int, s: int, a: int, later: Floats, noise: float
-) -> float:
-    """Q_h(s, a), given V_{h+1} and a draw of `noise` from Normal(0, β_k)."""
-    layer = layer_of(data.counts, h)
-    n, mean = data.counts.visits[layer, s, a], rule.prior[h]
-    if n > 0:
-        onward = world.discount * mean_next(data.counts, layer, s, a, later)
-        total = data.rewards[layer, s, a] + n * onward
-        mean = (total + rule.prior_weight * mean) / (n + rule.prior_weight)
-    return float(mean + noise / math.sqrt(n + 1))
 
 
 @inline
