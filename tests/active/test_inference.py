@@ -1,0 +1,116 @@
+"""The likelihood, the sampler and the worth of a question, each against a direct calculation."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from prefrl import Answer
+from prefrl_active.events import Events
+from prefrl_active.likelihood import Likelihood, Raters
+from prefrl_active.posterior import Posterior
+from prefrl_active.prior import new_prior
+from prefrl_active.questions import choose_pair, lessons
+
+ARMS = Events(horizon=1, layers=1, states=1, actions=3, discount=1.0)
+
+
+def duel(first, second):
+    return np.eye(ARMS.size)[first] - np.eye(ARMS.size)[second]
+
+
+def odds(lead, raters):
+    """First, second and tie, from the ordered logit."""
+    first, second = (expit(side * lead / raters.noise - raters.margin) for side in (1, -1))
+    return raters.lapse / 3 + (1 - raters.lapse) * np.array([first, second, 1 - first - second])
+
+
+def some_raters(rng, count):
+    return Raters.from_normals(rng.standard_normal((3, count)))
+
+
+def test_the_likelihood_is_an_ordered_logit_with_lapses():
+    rng = np.random.default_rng(0)
+    raters, lead = some_raters(rng, 50), rng.normal(0, 0.3, 50)
+    chances, _ = Likelihood(np.array([False, False, True]), raters)(np.array([lead, -lead, lead]))
+    np.testing.assert_allclose(chances, odds(lead, raters), rtol=1e-9)
+
+
+def test_the_gradient_is_that_of_the_log_posterior():
+    rng = np.random.default_rng(0)
+    posterior = Posterior(new_prior(ARMS, continuing=False), rng)
+    for pair, answer in ((0, 1), Answer.FIRST), ((1, 2), Answer.TIE), ((0, 2), Answer.SECOND):
+        posterior.observe(duel(*pair), answer)
+    here = posterior._particles.astype(float)
+    likelihood = Likelihood(posterior._ties, some_raters(rng, here.shape[1]))
+
+    def log_density(particles):
+        chances, _ = posterior._slope(particles, likelihood)
+        return np.log(chances).sum(axis=0) - (particles**2).sum(axis=0) / 2
+
+    way = rng.standard_normal(here.shape)
+    measured = (log_density(here + 1e-7 * way) - log_density(here - 1e-7 * way)) / 2e-7
+    _, gradient = posterior._slope(here, likelihood)
+    np.testing.assert_allclose((gradient * way).sum(axis=0), measured, rtol=1e-4, atol=1e-4)
+
+
+def test_the_sampler_agrees_with_importance_sampling_from_the_prior():
+    prior, rng = new_prior(ARMS, continuing=False), np.random.default_rng(0)
+    answers = [((0, 1), Answer.FIRST), ((1, 2), Answer.TIE), ((0, 1), Answer.SECOND)]
+    answers += [((0, 2), Answer.FIRST)] * 3
+
+    def sample(posteriors):
+        draws = [posterior.draw() for posterior in posteriors]
+        rewards = prior.basis @ np.hstack([draw.effects for draw in draws])
+        raters = Raters(*np.hstack([draw.raters for draw in draws]))
+        wins = [odds(duel(*pair) @ rewards, raters) for pair in ((0, 1), (1, 2), (0, 2))]
+        return rewards, raters, np.vstack([*wins, raters.lapse])
+
+    rewards, raters, summaries = sample([Posterior(prior, rng) for _ in range(300)])
+    weights = np.prod([odds(duel(*pair) @ rewards, raters)[a] for pair, a in answers], axis=0)
+    posteriors = [Posterior(prior, rng) for _ in range(8)]
+    for posterior in posteriors:
+        for pair, answer in answers:
+            posterior.observe(duel(*pair), answer)
+
+    exact = summaries @ weights / weights.sum()
+    assert np.abs(exact - summaries.mean(axis=1)).max() > 0.25
+    np.testing.assert_allclose(sample(posteriors)[2].mean(axis=1), exact, atol=0.04)
+
+
+def test_a_wrong_answer_is_outvoted_and_a_skip_changes_nothing():
+    prior = new_prior(ARMS, continuing=False)
+
+    def lead(answers):
+        posterior = Posterior(prior, np.random.default_rng(0))
+        for answer in answers:
+            posterior.observe(duel(0, 1), answer)
+        return duel(0, 1) @ prior.basis @ posterior.draw().effects
+
+    answers = [Answer.SECOND] + [Answer.FIRST] * 8
+    assert np.isfinite(lead(answers)).all()
+    assert (lead(answers) > 0).mean() > 0.95
+    np.testing.assert_array_equal(lead([Answer.SKIP, *answers]), lead(answers))
+
+
+def test_a_lesson_is_the_variance_that_the_answer_explains():
+    rng = np.random.default_rng(0)
+    raters, leads, stakes = some_raters(rng, 40), rng.normal(size=(5, 40)), rng.normal(size=(40, 3))
+    stakes -= stakes.mean(axis=0)
+    for lead, lesson in zip(leads, lessons(leads, raters, stakes), strict=True):
+        explained = sum(
+            chance.mean() * (np.average(stakes, axis=0, weights=chance) ** 2).sum()
+            for chance in odds(lead, raters)
+        )
+        assert lesson == pytest.approx(explained)
+        assert lesson < stakes.var(axis=0).sum()
+
+
+def test_the_question_is_about_what_is_at_stake_not_what_is_least_known():
+    rng = np.random.default_rng(0)
+    matters, idle = rng.normal(size=(2, 500))
+    returns, stakes = np.array([0 * idle, 10 * idle, matters]), (matters - matters.mean())[:, None]
+    raters, welcome = some_raters(rng, 500), 1 - np.eye(3)
+    assert set(choose_pair(returns, raters, stakes, welcome, rng)[:2]) == {0, 2}
+    welcome[0, 2] = welcome[2, 0] = 0
+    assert set(choose_pair(returns, raters, stakes, welcome, rng)[:2]) != {0, 2}
+    assert choose_pair(returns, raters, stakes, 0 * welcome, rng) is None

@@ -1,0 +1,68 @@
+"""Events, planning and exploration, against the core's exact dynamic programming."""
+
+import numpy as np
+import pytest
+
+import prefrl
+from prefrl import MDP, Trajectory
+from prefrl.mdp import planning
+from prefrl_active.events import Events
+from prefrl_active.exploration import Experience
+from prefrl_active.model import Model
+
+
+def test_a_tail_is_discounted_from_its_own_first_step():
+    events = Events(horizon=4, layers=1, states=3, actions=2, discount=0.5)
+    tail = Trajectory(np.array([1, 1, 2]), np.array([0, 1]), np.zeros(2), 1, terminated=True)
+    cells, arrivals, endings, cutoffs = [0, 0, 1, 0.5, 0, 0], [0, 1, 0.5], [0, 0, 0.5], [0, 0, 0]
+    assert events.mean([tail]).tolist() == cells + arrivals + endings + cutoffs
+
+
+@pytest.mark.parametrize(("layers", "discount"), [(1, 1.0), (1, 0.8), (2, 0.9)])
+def test_plans_and_their_events_give_the_exact_values(layers, discount):
+    rng = np.random.default_rng(0)
+    events = Events(
+        horizon=5, layers=1 if layers == 1 else 5, states=4, actions=2, discount=discount
+    )
+    step, state, action, arrival = np.indices((layers, 3, 2, 4)).reshape(4, -1)  # state 3 ends
+    paid, (arriving, ending) = rng.normal(size=(layers, 4, 2)), rng.normal(size=(2, 4))
+    mdp = MDP.from_columns(
+        *(state, action, arrival, rng.dirichlet(np.ones(4), layers * 6).ravel()),
+        paid[step, state, action] + arriving[arrival] + ending[arrival] * (arrival == 3),
+        step=step,
+    )
+    cells = paid[np.minimum(np.arange(events.layers), layers - 1)].ravel()
+    reward = np.concatenate([cells, arriving, ending, np.zeros(4)])[:, None].astype(np.float32)
+    model = Model.from_table(events, mdp)
+
+    exact = planning.optimal_q(mdp, 5, discount)
+    for h, q in model.backups(reward):
+        np.testing.assert_allclose(q[..., 0], exact[h], atol=1e-5)
+    policies = np.array([model.best_policies(reward)[0], rng.integers(2, size=(5, 4))])
+    values = [exact[0, 0].max(), planning.policy_value(mdp, policies[1], discount)]
+    np.testing.assert_allclose(model.expected_events(policies) @ reward[:, 0], values, atol=1e-5)
+
+
+def explored(env):
+    found = []
+
+    def learner(world):
+        found.extend((world, Experience(world, Events.of(world))))
+        found[1].explore()
+
+    prefrl.compose(learner, env=env, episodes=10**6)
+    return found
+
+
+def test_exploration_tries_every_action_in_the_deep_sea():
+    world, experience = explored("deepsea:size=16")
+    assert (experience.visits[world.reachable] > 0).all()
+
+
+def test_exploration_learns_the_river():
+    world, experience = explored("riverswim")
+    true = Model.from_table(Events.of(world), prefrl.create("environment", "riverswim").build())
+    upstream = np.ones((1, 20, 6), dtype=int)
+    np.testing.assert_allclose(
+        experience.model.expected_events(upstream), true.expected_events(upstream), atol=0.4
+    )
