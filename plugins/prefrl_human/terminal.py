@@ -84,7 +84,7 @@ def _batch(summary: Summary) -> Text:
             text.append(f"\n{mean:>9.1f}  {name}")
     text.append("\nRoutes", style="bold")
     for route in side.routes[:ROUTES]:
-        line = Text(f"{route.count} × {side.tell(route)}")
+        line = Text(f"{route.count} × {side.line(route)}")
         if len(line) > LONGEST_LINE:
             line.truncate(LONGEST_LINE, overflow="ellipsis")
         text.append("\n").append(line)

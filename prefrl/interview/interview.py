@@ -15,7 +15,7 @@ import attrs
 
 import prefrl.limits as limits
 from prefrl.arrays import Bools
-from prefrl.errors import ContractError, InputError
+from prefrl.errors import InputError
 from prefrl.experiments.composition import Composition, assemble, require_count
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store, labels_to_json
@@ -23,9 +23,9 @@ from prefrl.interview.export import answer_rows
 from prefrl.interview.follower import Follower
 from prefrl.interview.journal import Header, Journal
 from prefrl.interview.outlook import outlook
-from prefrl.interview.questions import Question, Routes, Side, trajectories
+from prefrl.interview.questions import Question, Routes, Side
 from prefrl.interview.restoring import Absent, answered_by, pack, restore, with_queries
-from prefrl.registry.components import blaming, name_of
+from prefrl.registry.components import name_of
 from prefrl.registry.loading import default_registry
 from prefrl.spreadsheet import policy_rows, write_csv
 from prefrl.trajectories import Answer
@@ -214,12 +214,8 @@ def _differences(header: Header, composition: Composition, seed: int) -> list[st
 
 
 def _side(routes: Routes, composition: Composition) -> Side:
-    labels, drawing = composition.problem.labels, None
-    if labels.draw is not None:
-        with blaming("environment", composition.problem.source):
-            drawing = labels.draw(trajectories(routes))
-            if not isinstance(drawing, str):
-                raise ContractError(f"draw() gave a {type(drawing).__name__}, not SVG text")
     allowed = composition.problem.model.allowed
     ends = {route.states[-1] for route in routes}
-    return Side(routes, labels, drawing, frozenset(s for s in ends if allowed[s].sum() == 1))
+    return Side(
+        routes, composition.problem.labels, frozenset(s for s in ends if allowed[s].sum() == 1)
+    )

@@ -8,7 +8,10 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
+from prefrl.errors import ContractError
 from prefrl.labels import Labels, printable
+from prefrl.registry.components import blaming
+from prefrl.registry.functions import FunctionComponent
 from prefrl.trajectories import Trajectory
 
 
@@ -48,14 +51,10 @@ def trajectories(routes: Routes) -> tuple[Trajectory, ...]:
 
 @attrs.frozen
 class Side:
-    """One side of a question. `str(side)` lists all of it, as text that is safe to print.
-
-    `drawing` is the environment's own SVG picture of this side, if it makes one.
-    """
+    """One side of a question. `str(side)` lists all of it, as text that is safe to print."""
 
     routes: Routes
     labels: Labels = attrs.field(repr=False)
-    drawing: str | None = attrs.field(default=None, repr=False, eq=False)
     _forced: frozenset[int] = attrs.field(default=frozenset(), repr=False)  # with one action
 
     @property
@@ -109,7 +108,17 @@ class Side:
             f"{self.state(s)}: {self.action(a)}": n / size for (s, a), n in counts.most_common()
         }
 
-    def tell(self, route: Route) -> str:
+    def drawing(self) -> str | None:
+        """The environment's own SVG picture of this side, if it makes one. It is not trusted."""
+        if (draw := self.labels.draw) is None:
+            return None
+        with blaming("environment's drawing function", FunctionComponent(draw)):
+            picture = draw(trajectories(self.routes))
+            if not isinstance(picture, str):
+                raise ContractError(f"it gave a {type(picture).__name__}, not the text of an SVG")
+        return picture
+
+    def line(self, route: Route) -> str:
         """A route on one line, with its actions in brackets."""
         steps = (
             f" [{action}] → {state}" + (f" ({repeats} times)" if repeats > 1 else "")
@@ -119,8 +128,8 @@ class Side:
 
     def __str__(self) -> str:
         if self.size == 1:
-            return self.tell(self.routes[0])
-        return "\n".join(f"{route.count} × {self.tell(route)}" for route in self.routes)
+            return self.line(self.routes[0])
+        return "\n".join(f"{route.count} × {self.line(route)}" for route in self.routes)
 
 
 @attrs.frozen
