@@ -6,6 +6,7 @@ from prefrl import InputError, Rater, Shape, World, create, limits
 
 EPISODES = 10_000  # the budget of a learner that has no stopping rule, unless the user gives one
 PROBES = (0.1, 0.5, 1.0, 3.0)  # leads at which two links are compared
+CERTAIN = 30.0  # a lead, times the scale, that loses once in 1e13 logistic answers
 
 
 def rater_of(link: str) -> Rater:
@@ -38,6 +39,13 @@ def warn_of_rater(world: World, name: str, link: str, scale: float | None = None
             "Use the oracle bt, or a learner that compares batches, such as bsad."
         )
         return
+    spread = world.reward_high - world.reward_low
+    if actual.scale * spread > CERTAIN:
+        world.warn(
+            f"Step rewards differ by up to {spread:g}, a lead that this oracle all but never "
+            f"misjudges, so {name} cannot learn how large it is and the policy may be wrong. "
+            f"An oracle with a scale near {1 / spread:.2g} would show it."
+        )
     if scale is None:
         actual = attrs.evolve(actual, scale=assumed.scale)
     else:

@@ -38,12 +38,20 @@ class DPS:
 
     model: str = parameter("logistic", "The reward's posterior.", choices=("logistic", "linear"))
     ridge: float | None = parameter(
-        None, "The prior precision of a reward. Unset: 1 if logistic, 0.1 if linear.", at_least=1e-9
+        None,
+        "The prior precision of a reward. Unset: 1 if logistic, 0.1 if linear.",
+        at_least=1e-9,
+        at_most=1e9,
     )
     noise: float | None = parameter(
-        None, "Scales the posterior's spread. Unset: 1 if logistic, 0.5 if linear.", at_least=1e-3
+        None,
+        "Scales the posterior's spread. Unset: 1 if logistic, 0.5 if linear.",
+        at_least=1e-3,
+        at_most=1e9,
     )
-    prior: float = parameter(1.0, "The Dirichlet weight of each next state.", at_least=1e-6)
+    prior: float = parameter(
+        1.0, "The Dirichlet weight of each next state.", at_least=1e-6, at_most=1e9
+    )
 
     takes_comparisons: ClassVar[bool] = True
     default_budget: ClassVar[Budget] = Budget(episodes=EPISODES)

@@ -79,7 +79,9 @@ class P2R:
     repeats: int = parameter(
         400, "Comparisons for each label (m).", at_least=1, at_most=limits.BUDGET
     )
-    epsilon: float = parameter(0.2, "The accuracy wanted of a return (ε0).", at_least=1e-6)
+    epsilon: float = parameter(
+        0.2, "The accuracy wanted of a return (ε0).", at_least=1e-6, at_most=1e9
+    )
     delta: float = parameter(0.05, "With theory, the chance of missing it.", above=0, below=1)
     theory: bool = parameter(False, "Take repeats from the paper's bound.")
 
@@ -123,6 +125,12 @@ class P2R:
                 f"{labeller.repeats:,} times about each of roughly {labeller.features.size:,} "
                 "trajectories: raise the cap or lower repeats."
             )
+        if 2 * labeller.unanimous > labeller.labels and not (world.rater and world.rater.sharp):
+            world.warn(
+                "Most of p2r's labels came from unanimous answers, which show which side is better "
+                "but not by how much, so the inferred reward may be wrong. Raise repeats, or use a "
+                "learner that compares similar episodes, such as pr-lsvi."
+            )
 
 
 class Labeller:
@@ -143,6 +151,7 @@ class Labeller:
         # λ = β / B², with β = ε0² / 4 and B = R √d. The floor keeps G's condition within float64.
         self.design = Ellipsoid(size, max((settings.epsilon / 2 / self.bound) ** 2 / size, 1e-12))
         self.theta = np.zeros(size)
+        self.labels = self.unanimous = 0  # of those asked for in this run
         self._moment = np.zeros(size)  # Σ x y
         self._world = world
         self._reference, self._candidate = world.new_batch(), world.new_batch()
@@ -166,9 +175,7 @@ class Labeller:
             x = self.features.of(states, actions) - self._origin
             if self.is_uncertain(x) and key not in self._asked:
                 self._asked.add(key)
-                wins, total = _ask(self._world, self._candidate, self._reference, self.repeats)
-                if total:
-                    self.add_label(x, self.label(wins, total), total / self.repeats)
+                self._query(x)
             if len(self._cache) * self._world.horizon > CACHED_STEPS:
                 self._cache.clear()
             rewards = self.theta[self.features.cells(states, actions)].clip(-self.bound, self.bound)
@@ -190,6 +197,13 @@ class Labeller:
         self._moment += weight * y * x
         self.theta = self.design.solve(self._moment)
         self._cache.clear()
+
+    def _query(self, x: Floats) -> None:
+        wins, total = _ask(self._world, self._candidate, self._reference, self.repeats)
+        if total:
+            self.add_label(x, self.label(wins, total), total / self.repeats)
+            self.labels += 1
+            self.unanimous += wins in (0, total)
 
     def _theory_repeats(self, settings: P2R, world: World) -> int:
         """m = d log(d / δ) / (ε0 α)², where α is the link's least slope, at the largest lead."""

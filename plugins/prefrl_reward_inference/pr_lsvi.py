@@ -40,13 +40,15 @@ class PRLSVI:
     """
 
     threshold: float = parameter(
-        0.5, "Ask if two drawn rewards would disagree on the pair by more.", at_least=0
+        0.5, "Ask if two drawn rewards would disagree on the pair by more.", at_least=0, at_most=1e9
     )
     decay: float = parameter(
         0.25, "In round t, the threshold is divided by t^decay.", at_least=0, at_most=0.5
     )
-    reward_noise: float = parameter(2.0, "The spread of the drawn reward (σ_r).", above=0)
-    value_noise: float = parameter(1.0, "The noise on a next value (σ_P).", at_least=0)
+    reward_noise: float = parameter(
+        2.0, "The spread of the drawn reward (σ_r).", above=0, at_most=1e9
+    )
+    value_noise: float = parameter(1.0, "The noise on a next value (σ_P).", at_least=0, at_most=1e9)
     ridge: float = parameter(1.0, "The weight of |θ|² / 2 in the reward fit.", at_least=1e-9)
 
     takes_comparisons: ClassVar[bool] = True

@@ -51,8 +51,10 @@ class RegimeLCB:
     - LCB-Q maximises over tried actions, and replays all episodes unless `replay` is given.
     """
 
-    penalty: float = parameter(0.05, "c in LCB-Q's penalty c (H - h) / √n.", at_least=0)
-    width: float = parameter(WIDTH, "The numerator of UCBZero's bonus, width / √n.", above=0)
+    penalty: float = parameter(0.5, "c in LCB-Q's penalty c (H - h) / √n.", at_least=0, at_most=1e9)
+    width: float = parameter(
+        WIDTH, "The numerator of UCBZero's bonus, width / √n.", above=0, at_most=1e9
+    )
     replay: int | None = parameter(
         None, "Replay only this many of the latest episodes. The paper uses 1000.", at_least=1
     )
@@ -133,7 +135,7 @@ class Store:
         self._handed += len(fresh)
         as_bytes = fresh.view(np.dtype((np.void, fresh.shape[1] * fresh.itemsize))).ravel()
         for key, count in collections.Counter(as_bytes.tolist()).items():
-            row = np.frombuffer(key, dtype=np.int32)
+            row = np.frombuffer(bytes(key), dtype=np.int32)
             x = self._visits(row[: self._horizon]) - self._visits(row[self._horizon : -1])
             self._fit.add(x, Answer(row[-1]), count)
         return self._fit.features.table(self._fit.solve())
