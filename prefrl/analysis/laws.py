@@ -113,4 +113,4 @@ class Judge:
                 leads = np.concatenate([-leads[::-1], [0.0], leads])
                 self._table = leads, np.array([self._share(value) for value in leads.tolist()])
             shares = np.interp(means.values, *self._table)
-        return float(shares @ means.weights / means.weights.sum()), means.exact
+        return float(shares @ means.weights / means.weights.sum()), bool(means.exact)

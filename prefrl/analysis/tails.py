@@ -70,7 +70,7 @@ class Tails:
     def _scored(self, step: int, state: int, action: int) -> Law:
         policy = self._policy.copy()
         policy[step, state] = action
-        listed = enumeration.count_trajectories(self._mdp, policy, step)[state] <= MAX_LISTED
+        listed = int(enumeration.count_trajectories(self._mdp, policy, step)[state]) <= MAX_LISTED
         if listed:
             weights, tails = zip(*enumeration.tails(self._mdp, policy, step, state), strict=True)
         else:

@@ -72,7 +72,7 @@ def table_agrees_with_steps(environment: Environment) -> str | None:
         return "it has only one of the two"
     mdp: MDP = simulator.table()
     walked = _walk(simulator, STEPS)
-    starts = collections.Counter(step.state for step in walked if step.step == 0)
+    starts = collections.Counter[object](step.state for step in walked if step.step == 0)
     _require_likely("the start", dict(starts), dict(enumerate(mdp.start.tolist())))
     seen: dict[tuple[int, int, int], dict[object, int]] = collections.defaultdict(dict)
     for step, state, action, (arrival, paid, over) in walked:

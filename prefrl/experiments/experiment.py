@@ -109,7 +109,7 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
             raise InputError(f"The experiment's list for {name!r} is empty.")
         limits.require_at_most(math.prod(map(len, axes.values())), MAX_MIXES, "mixes")
         for values in itertools.product(*axes.values()):
-            mix = dict(zip(axes, values, strict=True))
+            mix: dict[str, Any] = dict(zip(axes, values, strict=True))
             key = mix["env"] if isinstance(mix["env"], str) else id(mix["env"])
             if key not in built:
                 with _looking_in(folder, mix["env"]):

@@ -3,6 +3,7 @@
 A table travels as a parcel of its own, named by its hash, so that a worker gets it only once.
 """
 
+import contextlib
 import hashlib
 import os
 import pickle
@@ -64,7 +65,10 @@ def start_local(parcels: dict[str, bytes], parent: int) -> None:
     import psutil
 
     def watch() -> None:
-        psutil.Process(parent).wait()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -126,5 +126,9 @@ def _curve_rows(section: Section) -> Iterator[dict[str, object]]:
         for band in bands:
             ends = [] if band.low is None or band.high is None else [band.low, band.high]
             for x, *point in np.column_stack([band.x, band.mean, *ends]).tolist():
-                place = {"panel": section.panel.title, "name": band.name, "measure": measure}
+                place: dict[str, object] = {
+                    "panel": section.panel.title,
+                    "name": band.name,
+                    "measure": measure,
+                }
                 yield place | {"against": axis, "at": int(x)} | tables.columns("mean", Mean(*point))
