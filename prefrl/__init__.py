@@ -1,7 +1,7 @@
 """Reinforcement learning from preferences, composed from plugins.
 
-The public interface is this module, `prefrl.toolkit`, `prefrl.limits` and `prefrl.testing`.
-Names are imported on first use, so that the command line starts quickly.
+The public interface is this module, `prefrl.toolkit`, `prefrl.limits`, `prefrl.sheets` and
+`prefrl.testing`. Names are imported on first use, so that the command line starts quickly.
 """
 
 import importlib
@@ -16,7 +16,7 @@ logging.getLogger("prefrl").addHandler(logging.NullHandler())
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("limits", "toolkit", "testing"):
+        if name in ("limits", "sheets", "toolkit", "testing"):
             return importlib.import_module(f"prefrl.{name}")
         public = importlib.import_module("prefrl.public")
         if name != "__all__" and name not in public.__all__:

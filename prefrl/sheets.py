@@ -149,7 +149,7 @@ def _has_data(row: list[str]) -> bool:
     if not "".join(row).strip("-=:+ \t\xa0\x1a"):
         return False
     first = row[0]
-    return not (first.startswith("# ") or (first.startswith("#") and not any(row[1:])))
+    return not (first.startswith(("# ", "```")) or (first.startswith("#") and not any(row[1:])))
 
 
 def _rows(text: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
@@ -234,6 +234,8 @@ def _number(text: str, marks: set[str]) -> float:
         sign, text = -1.0, text[1:-1]
     elif text.startswith("-"):
         sign, text = -1.0, text[1:]
+    elif text.endswith("-"):
+        sign, text = -1.0, text[:-1]
     if sign < 0 and "-" in text.lstrip()[:1]:
         raise ValueError("has two minus signs")
     if text.endswith("%"):

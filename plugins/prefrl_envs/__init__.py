@@ -1,6 +1,7 @@
 """Environments: benchmarks, random problems, Gymnasium, and users' own files."""
 
 import sys
+from typing import TYPE_CHECKING, Any
 
 from prefrl import Environment, hookimpl
 from prefrl_envs.benchmarks import DeepSea, Lottery, RiverSwim
@@ -9,7 +10,32 @@ from prefrl_envs.gym.components import Gym
 from prefrl_envs.sepsis import IcuSepsis
 from prefrl_envs.synthetic import Bandit, RandomMDP
 
-__all__ = ["Bandit", "DeepSea", "File", "Gym", "IcuSepsis", "Lottery", "RandomMDP", "RiverSwim"]
+if TYPE_CHECKING:
+    import gymnasium
+
+__all__ = [
+    "Bandit",
+    "DeepSea",
+    "File",
+    "Gym",
+    "IcuSepsis",
+    "Lottery",
+    "RandomMDP",
+    "RiverSwim",
+    "to_gymnasium",
+]
+
+
+def to_gymnasium(env: object, horizon: int | None = None) -> "gymnasium.Env[Any, Any]":
+    """Any prefrl environment, as a spec or an object, as a Gymnasium one.
+
+    It keeps its own numbering. Episodes are truncated at `horizon`, or else at the
+    environment's own, if it has one. `info["action_mask"]` marks the allowed actions, and any
+    other action counts as the first allowed one.
+    """
+    from prefrl_envs.gym.export import export
+
+    return export(env, horizon)
 
 
 @hookimpl

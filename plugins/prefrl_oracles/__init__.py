@@ -2,9 +2,10 @@
 
 from prefrl import hookimpl
 from prefrl_oracles.links import BradleyTerry, Cauchit, CLogLog, Linear, Probit, ZeroOne
+from prefrl_oracles.matrix import Matrix
 from prefrl_oracles.numeric import Numeric
 
-__all__ = ["BradleyTerry", "CLogLog", "Cauchit", "Linear", "Numeric", "Probit", "ZeroOne"]
+__all__ = ["BradleyTerry", "CLogLog", "Cauchit", "Linear", "Matrix", "Numeric", "Probit", "ZeroOne"]
 
 
 @hookimpl
@@ -17,4 +18,5 @@ def prefrl_oracles() -> dict[str, type]:
         "cloglog": CLogLog,
         "cauchit": Cauchit,
         "numeric": Numeric,
+        "matrix": Matrix,
     }

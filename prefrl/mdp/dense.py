@@ -28,20 +28,39 @@ def list_transitions(transitions: Any, rewards: Any, order: str | None) -> tuple
             raise InputError(f"rewards has shape {reward_shape}, but transitions has {shape}.")
         paid = table[entries.row, entries.col]
     else:
-        table = np.asarray(rewards.toarray() if hasattr(rewards, "toarray") else rewards)
-        if table.shape not in ((states,), (states, actions)) or table.dtype.kind not in "biuf":
-            raise InputError(
-                f"rewards has shape {table.shape} and type {table.dtype}. Expected numbers of "
-                f"shape ({states},), ({states}, {actions}) or {shape}."
-            )
+        table = _mean_rewards(rewards, states, actions, shape)
         paid = table[state] if table.ndim == 1 else table[state, action]
     return (state, action, entries.col, entries.data, paid), states, actions
 
 
+def _mean_rewards(rewards: Any, states: int, actions: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Rewards of shape (S,) or (S, A). A sparse matrix is checked before it is filled in."""
+    expected = f"Expected numbers of shape ({states},), ({states}, {actions}) or {shape}."
+    try:
+        table = rewards if hasattr(rewards, "toarray") else np.asarray(rewards)
+    except ValueError:
+        raise InputError(f"The rows of rewards differ in length. {expected}") from None
+    if table.shape not in ((states,), (states, actions)) or table.dtype.kind not in "biuf":
+        raise InputError(f"rewards has shape {table.shape} and type {table.dtype}. {expected}")
+    return np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+
+
 def _is_three_dimensional(array: Any) -> bool:
-    if isinstance(array, list | tuple) or getattr(array, "dtype", None) == np.dtype(object):
-        return len(array) > 0 and np.ndim(array[0]) == 2
-    return np.ndim(array) == 3
+    if not isinstance(array, list | tuple) and getattr(array, "dtype", None) != np.dtype(object):
+        return getattr(array, "ndim", 0) == 3
+    try:
+        return np.ndim(array[0]) == 2
+    except (ValueError, IndexError):  # ragged, or empty
+        return False
+
+
+def _matrix(array: Any) -> Any:
+    from scipy import sparse
+
+    array = array if sparse.issparse(array) else np.asarray(array)
+    if array.ndim != 2 or array.dtype.kind not in "biufO":
+        raise ValueError(f"it holds {array.dtype} of shape {array.shape}")
+    return sparse.csr_array(array.astype(float, copy=False), copy=True)
 
 
 def _flatten(array: Any, name: str) -> tuple[Any, tuple[int, int, int]]:
@@ -53,9 +72,9 @@ def _flatten(array: Any, name: str) -> tuple[Any, tuple[int, int, int]]:
             raise ValueError(f"its shape is {np.shape(array)}")
         if getattr(array, "ndim", 0) == 3:
             first, second, third = array.shape
-            flat = sparse.csr_array(array.reshape(first * second, third), dtype=float)
+            flat = _matrix(array.reshape(first * second, third))
         else:
-            blocks = [sparse.csr_array(block, dtype=float) for block in array]
+            blocks = [_matrix(block) for block in array]
             if len({block.shape for block in blocks}) > 1:
                 raise ValueError("its matrices differ in shape")
             first, (second, third) = len(blocks), blocks[0].shape
@@ -77,7 +96,9 @@ def _order(shape: tuple[int, int, int], order: str | None) -> str:
             f"transitions has shape {shape}, so states and actions cannot be told apart. "
             f"Give the order: {meaning}."
         )
+    if order not in (None, "sas", "ass"):
+        raise InputError(f"The order cannot be {order!r}: {meaning}.")
     if not fits or (order is not None and order not in fits):
-        which = "neither order" if order is None else f"no order {order!r}"
-        raise InputError(f"transitions has shape {shape}, which fits {which}: {meaning}.")
+        which = "fits neither order" if order is None else f"does not fit the order {order!r}"
+        raise InputError(f"transitions has shape {shape}, which {which}: {meaning}.")
     return order or fits[0]

@@ -113,9 +113,9 @@ def start_distribution(start: Any, terminal: Bools, labels: Labels) -> Floats:
         if outside := [state for state in start if state not in range(states)]:
             raise InputError(f"The start state {outside[0]!r} is not among 0 to {states - 1}.")
         weights = np.zeros(states)
-        weights[list(start)] = list(start.values())
+        weights[list(map(int, start))] = _chances(list(start.values()))
     else:
-        weights = np.asarray(start, dtype=float)
+        weights = _chances(start)
     if weights.shape != (states,):
         raise InputError(f"The start distribution has shape {weights.shape}, not ({states},).")
     if not (np.all(weights >= 0) and abs(weights.sum() - 1) <= ROUNDING):
@@ -125,3 +125,13 @@ def start_distribution(start: Any, terminal: Bools, labels: Labels) -> Floats:
     if (stuck := np.flatnonzero(terminal & (weights > 0))).size:
         raise InputError(f"The start state {labels.state(stuck[0])!r} has no actions.")
     return np.asarray(weights / weights.sum())
+
+
+def _chances(start: Any) -> Floats:
+    try:
+        return np.asarray(start).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise InputError(
+            "The start must be a state's number, a mapping from numbers to probabilities, or an "
+            f"array of probabilities, not {start!r:.60}."
+        ) from None

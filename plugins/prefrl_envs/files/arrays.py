@@ -22,7 +22,7 @@ def read_arrays(content: bytes, start: object, order: Any) -> MDP:
     """The MDP in a .npz file. `start` and `order`, unless None, override the file's own."""
     arrays = _load(content)
     rewards = arrays.get("rewards")
-    labels = Labels(*(_names(arrays, key) for key in ("state_names", "action_names")))
+    labels = Labels(_names(arrays, "state_names"), _names(arrays, "action_names"))
     shared: dict[str, Any] = {"labels": labels, "horizon": _single(arrays, "horizon", "iu")}
     if start is not None:
         shared["start"] = read_start(start, Naming(limits.STATES, labels.states))
@@ -33,6 +33,9 @@ def read_arrays(content: bytes, start: object, order: Any) -> MDP:
     if "transitions" in arrays:
         order = order or _single(arrays, "order", "U")
         return MDP.from_arrays(arrays["transitions"], rewards, order=order, **shared)
+    for name in (*COLUMNS, "rewards"):
+        if name in arrays and arrays[name].dtype.kind not in "biuf":
+            raise InputError(f"The array {name!r} must hold numbers, not {arrays[name].dtype}.")
     state, action, arrival, probability = (arrays[name] for name in COLUMNS)
     return MDP.from_columns(state, action, arrival, probability, rewards, **shared)
 

@@ -18,8 +18,8 @@ class File:
     terminal.
     """
 
-    path: str | os.PathLike[str] = parameter(help="The file.")
-    start: Any = parameter(
+    path: str | os.PathLike[str] = parameter(help="The file.")  # noqa: RUF009
+    start: Any = parameter(  # noqa: RUF009
         None,
         "A state, or a list such as [a:0.8,b:0.2]. Otherwise the file's own, or its first state.",
     )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from prefrl import Ints
 
 WHOLE = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0{4,}|(?<=\b\d)\.000)?")
+INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\xad\u200b\u200e\u200f\ufeff]")
 CHUNK = 65_536
 
 
@@ -22,7 +23,7 @@ def tidy(name: str) -> str:
     """One spelling for names that look the same: composed letters, and single plain spaces."""
     if name.isascii() and name.isalnum():
         return name
-    visible = name.translate({0x200B: None, 0xFEFF: None, 0x2212: "-"})
+    visible = INVISIBLE.sub("", name).replace("−", "-")
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 

@@ -78,7 +78,7 @@ def _parse(sheet: Sheet) -> Table:
     headings = sheet.cells[0].tolist()
     columns = header.find_columns(headings, sheet.lines[0])
     remarks = list(header.doubts(headings, columns))
-    sheet = _body(sheet, columns, remarks)
+    sheet = _body(sheet, columns)
     lines, text = sheet.lines, {name: sheet.cells[:, at] for name, at in columns.items()}
 
     starts = text["action"] == ""
@@ -89,7 +89,8 @@ def _parse(sheet: Sheet) -> Table:
         for row in np.flatnonzero((text[name] == "") & needed)[:1]:
             raise InputError(
                 f"At line {lines[row]}: the {name} is missing. Every row needs its own state, "
-                f"action, next_state and probability, parted by {sheet.delimiter!r}."
+                f"action, next_state and probability, parted by {sheet.delimiter!r}. "
+                "Remove totals, and begin notes with '# '."
             )
     if not moves.any():
         raise InputError("It has a header, but no transitions.")
@@ -129,18 +130,13 @@ def _parse(sheet: Sheet) -> Table:
     )
 
 
-def _body(sheet: Sheet, columns: dict[str, int], remarks: list[str]) -> Sheet:
-    """Without the header, its repeats in joined files, and rows that hold only a note."""
-    cells = sheet.cells
-    repeats = np.ones(len(cells), dtype=bool)
-    filled = np.zeros(len(cells), dtype=int)
-    for name in header.REQUIRED:
-        column = cells[:, columns[name]]
-        repeats &= column == column[0]
-        filled += column != ""
-    keep = ~repeats & (filled > 0)
-    keep = slice(1, None) if keep[1:].all() else keep  # type: ignore[assignment]
-    return attrs.evolve(sheet, cells=cells[keep], lines=sheet.lines[keep])
+def _body(sheet: Sheet, columns: dict[str, int]) -> Sheet:
+    """Without the header, its repeats in joined files, and rows that hold only a side note."""
+    required = [sheet.cells[:, columns[name]] for name in header.REQUIRED]
+    keep = np.any([column != column[0] for column in required], axis=0)
+    keep &= np.any([sheet.cells[:, at] != "" for at in columns.values()], axis=0)
+    rows = slice(1, None) if keep[1:].all() else keep  # a slice spares a copy
+    return attrs.evolve(sheet, cells=sheet.cells[rows], lines=sheet.lines[rows])
 
 
 def _start(states: Ints, chances: Floats, lines: Ints, count: int) -> Floats:

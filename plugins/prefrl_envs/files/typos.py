@@ -1,6 +1,5 @@
 """Spots names that are probably slips of the hand, since they change a problem in silence."""
 
-import os
 import re
 from collections.abc import Iterator
 
@@ -21,10 +20,11 @@ def lookalikes(naming: Naming, suspects: Bools, uses: Ints) -> Iterator[tuple[in
     commonest = ranked[::-1].tolist()
     for index in ranked[suspects[ranked]][: 1 + MOST_COMPARISONS // naming.count].tolist():
         for other in commonest:
-            if other != index and _one_slip(plain[index], plain[other]):
-                if not suspects[other] or uses[other] > uses[index]:
-                    yield index, naming.names[other]
-                    break
+            if _one_slip(plain[index], plain[other]) and (
+                not suspects[other] or uses[other] > uses[index]
+            ):
+                yield index, naming.names[other]
+                break
 
 
 def strays(naming: Naming, terminal: Bools, uses: Ints) -> Iterator[int]:
@@ -40,11 +40,11 @@ def strays(naming: Naming, terminal: Bools, uses: Ints) -> Iterator[int]:
 
 
 def _one_slip(first: str, second: str) -> bool:
-    """One letter added, lost, changed or swapped, but not `s1` for `s2` or `room a` for `room b`."""
+    """A letter added, lost, changed or swapped. Not `s1` for `s2`, or `room a` for `room b`."""
     if abs(len(first) - len(second)) > 1:
         return False
-    head = len(os.path.commonprefix([first, second]))
-    tail = len(os.path.commonprefix([first[head:][::-1], second[head:][::-1]]))
+    head = _shared(first, second)
+    tail = _shared(first[head:][::-1], second[head:][::-1])
     ours, theirs = first[head : len(first) - tail], second[head : len(second) - tail]
     changed = ours + theirs
     if not changed.strip():
@@ -55,3 +55,9 @@ def _one_slip(first: str, second: str) -> bool:
         neighbours = first[max(head - 1, 0) : head] + first[head + 1 : head + 2]
         return len(first) > 3 and any(map(str.isalpha, neighbours))
     return len(changed) == 1 or (len(ours) == 2 and ours == theirs[::-1])
+
+
+def _shared(first: str, second: str) -> int:
+    """The length of their common beginning."""
+    length = min(len(first), len(second))
+    return next((at for at in range(length) if first[at] != second[at]), length)

@@ -50,7 +50,7 @@ def _altering_wrappers(env: Env) -> list[str]:
     plain = gymnasium.Wrapper
     return [
         kind.__name__
-        for kind in map(type, wrappers_of(env))
+        for kind in (type(wrapper) for wrapper in wrappers_of(env))
         if kind not in HARMLESS and (kind.step, kind.reset) != (plain.step, plain.reset)
     ]
 

@@ -78,6 +78,6 @@ class Numbering:
         return [str(row[0] if len(row) == 1 else row) for row in itertools.product(*ranges)]
 
 
-def _discrete_parts(space: spaces.Tuple) -> list["spaces.Discrete[Any]"]:
+def _discrete_parts(space: "spaces.Tuple[Any]") -> list["spaces.Discrete[Any]"]:
     parts = [part for part in space.spaces if isinstance(part, spaces.Discrete)]
     return parts if len(parts) == len(space.spaces) else []

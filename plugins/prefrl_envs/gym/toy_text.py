@@ -18,7 +18,7 @@ BLACKJACK_HORIZON = 10
 def with_names(labels: Labels, env: Env) -> Labels:
     """`labels` with the names and the map of an unwrapped environment, if it is a known one."""
     if isinstance(env, toy_text.FrozenLakeEnv):
-        rows = tuple(b"".join(row).decode() for row in env.desc)
+        rows = tuple(row.tobytes().decode() for row in np.asarray(env.desc))
         return _mapped(labels, Grid(rows, "←↓→↑"), ("left", "down", "right", "up"))
     if isinstance(env, toy_text.CliffWalkingEnv):
         rows = (*["." * 12] * 3, "S" + "C" * 10 + "G")
