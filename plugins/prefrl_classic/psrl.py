@@ -26,6 +26,7 @@ class Prior(NamedTuple):
     """The prior over next states."""
 
     weight: float
+    pieces: int  # the most that its mass is broken into
     support: Ints  # the states in which an episode can be and act
 
 
@@ -33,9 +34,9 @@ class Draw(NamedTuple):
     """One MDP, as sparse as the counts. What a row's chances lack of 1 ends the episode."""
 
     rewards: Floats  # (L, S, A)
-    widths: Ints  # (L, S, A) how many of the last axis below are in use
-    successors: NDArray[np.uint32]  # (L, S, A, K)
-    chances: Floats  # (L, S, A, K)
+    rows: NDArray[np.uint64]  # (L, S, A, 2) where each row begins and ends in the arrays below
+    successors: NDArray[np.uint32]
+    chances: Floats
 
 
 @attrs.frozen
@@ -56,12 +57,13 @@ class PSRL:
     needs: ClassVar[frozenset[Need]] = frozenset({Need.NUMBERS})
 
     def validate(self, shape: Shape) -> None:
-        require_room(shape, 32 + 12 * (shape.branching + _pieces(self.prior)), "psrl's model")
+        require_room(shape, 40 + 12 * (shape.branching + _pieces(self.prior)), "psrl's model")
 
     def learn(self, world: World) -> None:
         model, fallback = new_model(world), random_policy(world)
         world.recommend(lambda: best_guess(world, model, fallback))
-        prior = Prior(float(self.prior), np.flatnonzero(world.reachable.any(axis=0)))
+        support = np.flatnonzero(world.reachable.any(axis=0))
+        prior = Prior(float(self.prior), _pieces(self.prior), support)
         _learn(world, world.rng, prior, model, _new_draw(model, prior), fallback.copy())
 
 
@@ -72,9 +74,9 @@ def _pieces(weight: float) -> int:
 
 def _new_draw(model: Model, prior: Prior) -> Draw:
     *pairs, branching = model.counts.tallies.shape
-    rows = *pairs, branching + _pieces(prior.weight)
-    widths, successors = np.zeros(pairs, dtype=np.int64), np.zeros(rows, dtype=np.uint32)
-    return Draw(np.zeros(pairs), widths, successors, np.zeros(rows))
+    size = math.prod(pairs) * (branching + prior.pieces)
+    rows, successors = np.zeros((*pairs, 2), dtype=np.uint64), np.zeros(size, dtype=np.uint32)
+    return Draw(np.zeros(pairs), rows, successors, np.zeros(size))
 
 
 @jit
@@ -92,6 +94,7 @@ def _learn(
 def _sample(world: World, rng: Generator, prior: Prior, model: Model, draw: Draw) -> None:
     """Fill `draw` from the posterior. Gamma draws over their sum are a Dirichlet or a Beta."""
     counts, low, span = model.counts, world.reward_low, world.reward_high - world.reward_low
+    end = 0
     for layer in range(len(counts.visits)):
         for s in prior.support:
             for a in range(world.actions):
@@ -103,36 +106,34 @@ def _sample(world: World, rng: Generator, prior: Prior, model: Model, draw: Draw
                 mean = high / (high + rng.standard_gamma(n - earned))
                 draw.rewards[layer, s, a] = low + span * mean
 
-                seen, ended = 0.0, n
+                first, total, endings = end, 0.0, n
                 for slot in range(counts.widths[layer, s, a]):
-                    mass = rng.standard_gamma(counts.tallies[layer, s, a, slot])
-                    draw.successors[layer, s, a, slot] = counts.successors[layer, s, a, slot]
-                    draw.chances[layer, s, a, slot] = mass
-                    seen += mass
-                    ended -= counts.tallies[layer, s, a, slot]
-                seen += rng.standard_gamma(ended)
+                    draw.successors[end] = counts.successors[layer, s, a, slot]
+                    draw.chances[end] = rng.standard_gamma(counts.tallies[layer, s, a, slot])
+                    total += draw.chances[end]
+                    endings -= counts.tallies[layer, s, a, slot]
+                    end += 1
                 stick = rng.standard_gamma(prior.weight) if n > 0 else 1.0
-                draw.widths[layer, s, a] = counts.widths[layer, s, a]
-                _break_stick(world, prior, draw, (layer, s, a), stick, seen + stick)
+                total += stick + rng.standard_gamma(endings)
+                end = _break_stick(world, prior, draw, end, stick, CRUMB * total)
+                for entry in range(first, end):
+                    draw.chances[entry] /= total
+                draw.rows[layer, s, a, 0], draw.rows[layer, s, a, 1] = first, end
 
 
 @inline
 def _break_stick(
-    world: World, prior: Prior, draw: Draw, pair: tuple[int, int, int], stick: float, total: float
-) -> None:
-    """Hand the prior's mass, `stick`, to random states in Beta(1, weight) shares of what is left
-    (Sethuraman 1994). Then divide the row by its `total`."""
-    successors, chances, width = draw.successors[pair], draw.chances[pair], draw.widths[pair]
+    world: World, prior: Prior, draw: Draw, end: int, stick: float, crumb: float
+) -> int:
+    """Hand the prior's mass, `stick`, to random states, each a Beta(1, weight) share of what is
+    left (Sethuraman 1994). They are appended at `end`, and the new end is returned."""
+    last = end + prior.pieces - 1
     while stick > 0:
-        rest = 0.0
-        if stick > CRUMB * total and width + 1 < len(chances):
-            rest = stick * world.random() ** (1 / prior.weight)
-        successors[width] = prior.support[int(world.random() * len(prior.support))]
-        chances[width] = stick - rest
-        stick, width = rest, width + 1
-    draw.widths[pair] = width
-    for slot in range(width):
-        chances[slot] /= total
+        rest = stick * world.random() ** (1 / prior.weight) if stick > crumb and end < last else 0.0
+        draw.successors[end] = prior.support[int(world.random() * len(prior.support))]
+        draw.chances[end] = stick - rest
+        stick, end = rest, end + 1
+    return end
 
 
 @inline
@@ -140,13 +141,13 @@ def _solve(
     world: World, prior: Prior, model: Model, draw: Draw, q: Floats, v: Floats, policy: Ints
 ) -> None:
     for h in range(world.horizon - 1, -1, -1):
-        layer = layer_of(model.counts, h)
+        layer, later = layer_of(model.counts, h), v[h + 1]
+        rewards, rows = draw.rewards[layer], draw.rows[layer]
         for s in prior.support:
             for a in range(world.actions):
-                later = 0.0
-                for slot in range(draw.widths[layer, s, a]):
-                    arrival = draw.successors[layer, s, a, slot]
-                    later += draw.chances[layer, s, a, slot] * v[h + 1, arrival]
-                q[a] = draw.rewards[layer, s, a] + world.discount * later
+                onward = 0.0
+                for entry in range(rows[s, a, 0], rows[s, a, 1]):
+                    onward += draw.chances[entry] * later[draw.successors[entry]]
+                q[a] = rewards[s, a] + world.discount * onward
             policy[h, s] = best_action(world, q, model.allowed[s])
             v[h, s] = q[policy[h, s]]

@@ -62,7 +62,7 @@ class QLearning:
 
     - Unless `theory` is set, step h starts at the most that is left to earn, and the bonus is a
       share of the distance from the target up to that cap.
-    - With the bonus, it recommends the action played most often.
+    - With the bonus, in episodes, it recommends the action played most often.
     - A continuing problem has one table for all steps, with H = 1 / (1 - γ).
     """
 
@@ -92,7 +92,8 @@ class QLearning:
         tables = _new_tables(world, rule.cap if optimistic else np.zeros_like(rule.cap))
 
         def best_guess() -> Ints:
-            merit = tables.visits if optimistic else tables.q
+            # A continuing run leaves its first states behind, and their counts go out of date.
+            merit = tables.visits if optimistic and not world.continuing else tables.q
             policy = greedy_policy(merit, tables.allowed, tables.greedy)
             return np.broadcast_to(policy, (world.horizon, world.states))
 
