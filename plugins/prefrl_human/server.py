@@ -106,7 +106,7 @@ def _listening(desk: Desk, port: int, secret: str) -> Iterator[int]:
             finally:
                 replying.discard(self)
 
-        def log(self, *_: object) -> None:  # type: ignore[override]
+        def log(self, *_: object) -> None:
             """Keep the secret out of logs, and the terminal quiet."""
 
     try:

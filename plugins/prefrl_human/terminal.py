@@ -13,7 +13,7 @@ from prefrl_human.summary import ROUTES, Summary, summarise
 ANSWERS = {"1": Answer.FIRST, "2": Answer.SECOND, "t": Answer.TIE, "s": Answer.SKIP}
 WORDS = {"tie": "t", "skip": "s", "undo": "u", "quit": "q", "all": "a"}
 KEYS = "1 or 2, t (tie), s (skip), u (undo), q (quit)"
-LONGEST_LINE = 160  # characters of a route in a batch, unless all is asked for
+LONGEST_LINE = 110  # characters of a route in a batch, unless all is asked for
 
 
 def converse(interview: Interview) -> None:
@@ -76,6 +76,8 @@ def _episode(summary: Summary) -> Text:
 def _batch(summary: Summary) -> Text:
     side = summary.side
     text = Text().append(f"How its {side.size:,} episodes end", style="bold")
+    if len(starts := {route.start for route in side.routes}) == 1 and (start := starts.pop()):
+        text.append(f" (from step {start})")
     for name, count in summary.endings.items():
         text.append(f"\n{count:>4} {count / side.size:>4.0%}  {name}")
     if summary.habits:

@@ -97,6 +97,5 @@ class Follower:
         if self.composition.settings != self._recorded:
             journal.switch(self.composition)
             self._recorded = self.composition.settings
-        journal.save(result)
-        journal.pose(replay.answered + 1, replay.sides)
+        journal.pose(replay.sides, result)
         return replay

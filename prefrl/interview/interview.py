@@ -120,7 +120,7 @@ class Interview:
             return problem.decisions[: 1 if problem.discount else None].copy()
 
     def export(self, what: Literal["policy", "answers"]) -> str:
-        """The CSV that `prefrl export` writes, which is safe to open in a spreadsheet."""
+        """The policy so far, or the answers, as CSV that is safe to open in a spreadsheet."""
         if what not in ("policy", "answers"):
             raise InputError(f"An interview exports 'policy' or 'answers', not {what!r}.")
         text = io.StringIO()

@@ -163,18 +163,22 @@ class Journal:
             return int(number)
         return 0
 
-    def pose(self, number: int, sides: tuple[Routes, Routes] | None) -> None:
-        """Make this the open question, or have none. Posed again, a question keeps its id."""
-        if [entry.sides for entry in self.entries(number)] == [sides]:
-            return
+    def pose(self, sides: tuple[Routes, Routes] | None, result: Result) -> None:
+        """Commit the result so far and the open question, which keeps its id if posed again."""
+        number = self.answered() + 1
+        known = [entry.sides for entry in self.entries(number)] == [sides]
         with self.store.writing() as connection:
-            connection.execute("DELETE FROM questions WHERE NOT undone AND number = ?", (number,))
-            if sides:
+            if not known:
+                connection.execute(
+                    "DELETE FROM questions WHERE NOT undone AND number = ?", (number,)
+                )
+            if sides and not known:
                 texts = (json.dumps([attrs.asdict(route) for route in side]) for side in sides)
                 connection.execute(
                     "INSERT INTO questions (id, number, first, second) VALUES (?, ?, ?, ?)",
                     (f"{number}-{secrets.token_hex(6)}", number, *texts),
                 )
+            self.save(result)
 
     def answer(self, name: str, answer: Answer) -> bool:
         """Commit an answer. False, with no change, unless `name` is the open question."""

@@ -213,6 +213,13 @@ def test_a_file_with_answers_refuses_another_study_but_carries_on_its_own(other,
     assert Interview.start("study.db", **same).ask().number == 3
 
 
+def test_simulated_runs_in_the_same_file_leave_the_study_alone(judge):
+    before = answer(Interview.start("study.db", SMALL, "commute"), judge, 2).result()
+    prefrl.compose(SMALL, queries=1, out="study.db")
+    assert Interview("study.db").result() == before
+    assert sql("SELECT count(*) FROM runs") == [(2,)]
+
+
 def test_a_study_that_was_never_answered_gives_way():
     Interview.start("study.db", SMALL, "lottery").ask()
     assert Interview.start("study.db", "active", "commute").result().env == "commute"

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,28 @@ def test_ctrl_c_at_a_question_prints_the_paused_result(command, read_until):
     assert process.wait(timeout=60) == 130
     line = json.loads(process.stdout.read())
     assert (line["stop"], line["queries"]) == ("paused", 1)
+
+
+def test_ctrl_c_while_the_learner_works_stores_its_paused_result(typing):
+    def endless(world):
+        policy, batch = (
+            world.allowed.argmax(axis=1)[None].repeat(world.horizon, 0),
+            world.new_batch(),
+        )
+        world.recommend(policy)
+        world.collect(batch, policy, 1)
+        world.compare(batch, batch)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while world.running():
+            world.play(policy)
+
+    typing("t")
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = sit(endless, episodes=10**15)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    assert (result.stop, result.queries, result.ties) == (Stop.PAUSED, 1, 1)
 
 
 def test_without_a_file_each_study_gets_a_new_one(typing, stored, capsys):
