@@ -1,8 +1,10 @@
 """Reads tables of text as people and spreadsheets save them, for plugins that take a file."""
 
 import csv
+import functools
 import io
 import itertools
+import math
 import os
 import re
 import unicodedata
@@ -24,7 +26,8 @@ __all__ = ["Sheet", "read_bytes", "read_sheet"]
 _TEXT = np.dtypes.StringDType()
 _DELIMITERS = "\t;|, "
 _LINES_SEARCHED = 200
-_CHUNK_ROWS = 4096
+_BLOCK_CELLS = 50_000
+_PIECE_ROWS = 4096
 _SPELLINGS = str.maketrans("−–⁄’٫٪", "--/'.%", "$€£¥₹")
 _EITHER_WAY = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")  # 1,234 is a thousand or about one
 _WRITTEN = {
@@ -55,28 +58,21 @@ class Sheet:
         Cells may have decimal commas, groups of thousands, percentages and fractions. The cells
         that can be read only one way decide what `1,234` means, and if none does it is refused.
         """
-        cells = self.cells[:, list(columns)]
-        filled = cells != ""
-        texts = cells[filled]
-        del cells
-        marks = _decimal_marks(texts)
-        if not marks and self.delimiter != ";" and not (np.strings.find(texts, ",") >= 0).any():
-            marks = {"."}
-        found = _plain_numbers(texts, marks)
-        known: dict[str, float] = {}
-        for at in np.flatnonzero(~np.isfinite(found)).tolist():
-            text = texts[at]
-            try:
-                found[at] = known[text] if text in known else _number(text, marks)
-            except ValueError as error:
-                row, column = np.argwhere(filled)[at]
-                raise InputError(
-                    f"At line {self.lines[row]}: the {names[column]} {text[:60]!r} {error}."
-                ) from None
-            if len(known) < 100_000:
-                known[text] = found[at]
-        values = np.full(filled.shape, np.nan)
-        values[filled] = found
+        marks = _decimal_marks(self.cells, columns, self.delimiter)
+        foreign = set(".,") - marks if len(marks) == 1 else set(".,")
+        parse = functools.lru_cache(2**16)(lambda text: _number(text, marks, foreign))
+        values = np.empty((len(self.cells), len(columns)))
+        for rows, column, texts in _pieces(self.cells, columns):
+            if (plain := _plain_numbers(texts, foreign)) is not None:
+                values[rows, column] = plain
+                continue
+            for row, text in enumerate(texts, rows.start):
+                try:
+                    values[row, column] = parse(text)
+                except ValueError as error:
+                    raise InputError(
+                        f"At line {self.lines[row]}: the {names[column]} {text[:60]!r} {error}."
+                    ) from None
         return values
 
 
@@ -109,7 +105,8 @@ def read_sheet(content: bytes, begins: Callable[[list[str]], bool], expected: st
     try:
         head = list(itertools.islice(text, _LINES_SEARCHED))
         skipped, delimiter = _beginning(head, begins, expected)
-        cells, lines = _gather(_rows(itertools.chain(head[skipped:], text), delimiter, skipped))
+        lines = array("q")
+        blocks = list(_blocks(itertools.chain(head[skipped:], text), delimiter, skipped, lines))
     except UnicodeDecodeError as error:
         before = content[: stream.tell() - len(error.object) + error.start + 1]
         raise InputError(
@@ -117,7 +114,7 @@ def read_sheet(content: bytes, begins: Callable[[list[str]], bool], expected: st
             "encoding UTF-8, which spreadsheets offer as 'CSV UTF-8'."
         ) from None
     above = (tuple(_split(line, delimiter)) for line in head[:skipped])
-    return Sheet(cells, lines, tuple(filter(any, above)), delimiter)
+    return Sheet(np.concatenate(blocks), np.array(lines), tuple(filter(any, above)), delimiter)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -152,81 +149,106 @@ def _has_data(row: list[str]) -> bool:
     return not (first.startswith(("# ", "```")) or (first.startswith("#") and not any(row[1:])))
 
 
-def _rows(text: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row that has data, with its line, and as wide as the first."""
+def _blocks(
+    text: Iterable[str], delimiter: str, skipped: int, lines: "array[int]"
+) -> Iterator[NDArray[Any]]:
+    """The rows that have data, as wide as the first, and with their lines added to `lines`.
+
+    They are packed a block at a time, since Python's strings are four times as large.
+    """
     if delimiter == " ":
         text = ("\n" if line.lstrip().startswith("# ") else line for line in text)
     # The added line comes out as an empty row, unless an open quote has swallowed it.
     reader = csv.reader(itertools.chain(text, ["\n"]), delimiter=delimiter, skipinitialspace=True)
     row: list[str] = []
+    cells: list[str] = []
     width, line, following = 0, 0, skipped + 1
     try:
         for row in reader:
             line, following = following, skipped + reader.line_num + 1
-            if len(row) != width or not row[0][:1].isalnum():
+            if not (row and len(row) == width and row[0][:1].isalnum()):
                 if not _has_data(row):
                     continue
                 width = width or len(row)
-                if "".join(row[width:]).strip():
-                    raise InputError(
-                        f"At line {line}: there are {len(row)} cells, but the table has {width} "
-                        f"columns. A cell that holds {delimiter!r} needs quotes around it."
-                    )
-                row = row[:width] + [""] * (width - len(row))
-            yield line, row
+                row = _fitted(row, width, line, delimiter)
+            cells += row
+            lines.append(line)
+            if len(cells) > _BLOCK_CELLS:
+                limits.require_at_most(len(lines), limits.TRANSITIONS, "rows")
+                limits.require_memory(48 * len(lines) * width, "Its cells")
+                yield _packed(cells, width)
+                cells = []
     except csv.Error as error:
         raise InputError(f"At line {following}: {error}. Is a quote left open?") from None
     if row:
         raise InputError(f"At line {line}: a quote is opened and never closed.")
-
-
-def _gather(rows: Iterator[tuple[int, list[str]]]) -> tuple[NDArray[Any], Ints]:
-    """Packs the rows a few thousand at a time, since Python's strings are four times as large."""
-    blocks, lines = [], array("q")
-    while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
-        numbers, cells = zip(*chunk, strict=True)
-        lines.extend(numbers)
-        limits.require_at_most(len(lines), limits.TRANSITIONS, "rows")
-        limits.require_memory(48 * len(lines) * len(cells[0]), "Its cells")
-        stripped = list(map(str.strip, itertools.chain.from_iterable(cells)))
-        blocks.append(np.array(stripped, dtype=_TEXT).reshape(len(cells), -1))
-    if not blocks:
+    if not lines:
         raise InputError("It has no rows.")
-    return np.concatenate(blocks), np.array(lines, dtype=np.int64)
+    yield _packed(cells, width)
 
 
-def _decimal_marks(texts: NDArray[Any]) -> set[str]:
-    """The marks that some cell uses for decimals beyond doubt."""
-    marks = set()
-    for mark, other in ".,", ",.":
-        for at in np.flatnonzero(np.strings.find(texts, mark) >= 0):
-            text = texts[at]
-            last = text.count(mark) == 1 and text.rfind(other) < text.find(mark)
-            if last and not _EITHER_WAY.fullmatch(text):
+def _fitted(row: list[str], width: int, line: int, delimiter: str) -> list[str]:
+    if "".join(row[width:]).strip():
+        raise InputError(
+            f"At line {line}: there are {len(row)} cells, but the table has {width} columns. "
+            f"A cell that holds {delimiter!r} needs quotes around it."
+        )
+    return row[:width] + [""] * (width - len(row))
+
+
+def _packed(cells: list[str], width: int) -> NDArray[Any]:
+    return np.array(list(map(str.strip, cells)), dtype=_TEXT).reshape(-1, width)
+
+
+def _pieces(cells: NDArray[Any], columns: Sequence[int]) -> Iterator[tuple[slice, int, list[str]]]:
+    """Runs of rows, a position in `columns`, and the text there."""
+    for begin in range(0, len(cells), _PIECE_ROWS):
+        rows = slice(begin, begin + _PIECE_ROWS)
+        for position, column in enumerate(columns):
+            yield rows, position, cells[rows, column].tolist()
+
+
+def _decimal_marks(cells: NDArray[Any], columns: Sequence[int], delimiter: str) -> set[str]:
+    """The marks that some cell uses for decimals beyond doubt.
+
+    Where neither a cell's comma nor a semicolon between cells says otherwise, it is the point.
+    """
+    marks, commas = set(), False
+    for _, _, texts in _pieces(cells, columns):
+        joined = "".join(texts)
+        commas |= "," in joined
+        for mark in {".", ","} - marks:
+            if mark in joined and any(_is_decimal(mark, text) for text in texts):
                 marks.add(mark)
-                break
-    return marks
+    return marks if marks or commas or delimiter == ";" else {"."}
 
 
-def _plain_numbers(texts: NDArray[Any], marks: set[str]) -> Floats:
-    """The quick way, for cells that are just digits and a decimal mark. The rest get NaN."""
-    values = np.full(len(texts), np.nan)
-    if len(marks) != 1:
-        plain = (np.strings.find(texts, ".") < 0) & (np.strings.find(texts, ",") < 0)
-    else:
-        plain = np.strings.find(texts, "." if marks == {","} else ",") < 0
-    for begin in range(0, len(texts), _CHUNK_ROWS):
-        at = begin + np.flatnonzero(plain[begin : begin + _CHUNK_ROWS])
-        block = np.strings.replace(texts[at], ",", ".") if "," in marks else texts[at]
-        try:
-            values[at] = list(map(float, block.tolist()))
-        except ValueError:
-            continue
-    return values
+def _is_decimal(mark: str, text: str) -> bool:
+    last = text.count(mark) == 1 and max(text.rfind("."), text.rfind(",")) == text.find(mark)
+    return last and not _EITHER_WAY.fullmatch(text)
 
 
-def _number(text: str, marks: set[str]) -> float:
+def _plain_numbers(texts: list[str], foreign: set[str]) -> list[float] | None:
+    """The quick way, if every cell is a finite number without any of the `foreign` marks."""
+    joined = "\0".join(texts)
+    if any(mark in joined for mark in foreign):
+        return None
+    pointed = joined.replace(",", ".").split("\0") if "," in joined else texts
+    try:
+        values = list(map(float, pointed))
+    except ValueError:
+        return None
+    return values if len(values) == len(texts) and math.isfinite(sum(values)) else None
+
+
+def _number(text: str, marks: set[str], foreign: set[str]) -> float:
     """Raises a ValueError that completes the sentence "the cell ..."."""
+    if not text:
+        return math.nan
+    if plain := _plain_numbers([text.removesuffix("%")], foreign):
+        return plain[0] / 100 if text.endswith("%") else plain[0]
+    if len(text) > 400:
+        raise ValueError("is too long for a number")
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
     text = unicodedata.normalize("NFKC", text).translate(_SPELLINGS).strip().lstrip("'=")
     sign = 1.0
@@ -249,7 +271,7 @@ def _number(text: str, marks: set[str]) -> float:
         value = float(whole) + top / bottom
     else:
         value = _decimal(text, marks)
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         raise ValueError("is too large")
     return sign * value
 

@@ -1,0 +1,31 @@
+import pytest
+
+from prefrl.experiments.composition import build_environment, pose
+from prefrl.experiments.valuation import Valuation
+from prefrl_envs import File
+
+
+@pytest.fixture
+def optimum():
+    def solve(env, horizon=None, discount=None):
+        problem, _ = pose(build_environment(env), None, horizon, discount)
+        return Valuation.of(problem).optimal_value
+
+    return solve
+
+
+@pytest.fixture(scope="session")
+def write(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def write(content, name="problem.csv"):
+        path = folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def load(write):
+    return lambda content, **options: File(write(content), **options).build()
