@@ -114,6 +114,7 @@ def read_sheet(content: bytes, begins: Callable[[list[str]], bool], expected: st
             "encoding UTF-8, which spreadsheets offer as 'CSV UTF-8'."
         ) from None
     above = (tuple(_split(line, delimiter)) for line in head[:skipped])
+    del content, stream, text  # a file's bytes take as much room as its cells
     return Sheet(np.concatenate(blocks), np.array(lines), tuple(filter(any, above)), delimiter)
 
 
@@ -213,7 +214,8 @@ def _decimal_marks(cells: NDArray[Any], columns: Sequence[int], delimiter: str) 
 
     Where neither a cell's comma nor a semicolon between cells says otherwise, it is the point.
     """
-    marks, commas = set(), False
+    marks: set[str] = set()
+    commas = False
     for _, _, texts in _pieces(cells, columns):
         joined = "".join(texts)
         commas |= "," in joined

@@ -1,5 +1,6 @@
 import pytest
 
+import prefrl
 from prefrl.experiments.composition import build_environment, pose
 from prefrl.experiments.valuation import Valuation
 from prefrl_envs import File
@@ -29,3 +30,16 @@ def write(tmp_path_factory):
 @pytest.fixture(scope="session")
 def load(write):
     return lambda content, **options: File(write(content), **options).build()
+
+
+@pytest.fixture
+def acting():
+    """The policy of a run that recommends `table`."""
+
+    def policy(env, table):
+        def learner(world):
+            world.recommend(table)
+
+        return prefrl.compose(learner, env=env, horizon=len(table)).policy
+
+    return policy

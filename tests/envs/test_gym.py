@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text import FrozenLakeEnv, TaxiEnv
 from gymnasium.utils.env_checker import check_env
 
 import prefrl
-from prefrl import MDP, InputError, PluginError, Policy
+from prefrl import MDP, InputError, PluginError
 from prefrl.experiments.composition import assemble, build_environment
 from prefrl.experiments.run import Run
 from prefrl.mdp import planning
@@ -150,9 +150,9 @@ def test_wrappers_that_only_watch_keep_the_table():
     assert built(wrappers.TimeLimit(Corridor(), 7)).horizon == 7
 
 
-def test_a_best_policy_walks_the_users_own_lake_and_is_named_by_its_map():
+def test_a_best_policy_walks_the_users_own_lake_and_is_named_by_its_map(acting):
     mdp, env = built("gym:CliffWalking-v1"), gymnasium.make("CliffWalking-v1")
-    policy = Policy(planning.optimal_q(mdp, 20).argmax(axis=2), mdp.labels)
+    policy = acting(mdp, planning.optimal_q(mdp, 20).argmax(axis=2))
     state, total, over, step = env.reset(seed=0)[0], 0, False, 0
     while not over:
         state, reward, over, *_ = env.step(policy(state, step))
@@ -190,14 +190,23 @@ def test_blackjack_is_a_black_box_whose_policy_takes_tuples(caplog):
     assert not caplog.text
 
 
-def test_a_multidiscrete_observation_is_numbered_as_the_policy_reads_it():
+def test_a_multidiscrete_observation_is_numbered_as_the_policy_reads_it(acting):
     space = spaces.MultiDiscrete([3, 2], start=[-1, 4])
     env = wrappers.TransformObservation(Corridor(False), lambda s: np.array([s, 5]), space)
     simulator = built(env)
     state = simulator.reset(np.random.default_rng(0))
-    policy = Policy((np.arange(6) == state).astype(int)[None], simulator.labels)
+    policy = acting(simulator, (np.arange(6) == state).astype(int)[None])
     assert (policy(env.reset()[0]), policy([0, 5])) == (6, 5)
     assert simulator.labels.state(state) == "(-1, 5)"
+
+
+def test_an_action_with_several_parts_counts_its_last_part_fastest():
+    space = spaces.MultiDiscrete([2, 3])
+    env = wrappers.TransformAction(Corridor(False), lambda a: 5 + (tuple(a) == (1, 0)), space)
+    simulator, rng = built(env), np.random.default_rng(0)
+    arrivals = [simulator.step(simulator.reset(rng), action, rng)[0] for action in range(6)]
+    assert arrivals == [0, 0, 0, 1, 0, 0]
+    assert simulator.labels.action(3) == "(1, 0)"
 
 
 def test_a_longer_horizon_is_not_cut_by_the_time_limit():
@@ -291,10 +300,10 @@ def test_an_exported_environment_passes_gymnasiums_checker(spec):
 
 
 @pytest.mark.parametrize("spec", ["lottery", "deepsea:size=4", "riverswim:states=3"])
-def test_an_exported_environment_pays_the_exact_value(spec):
+def test_an_exported_environment_pays_the_exact_value(acting, spec):
     mdp, env = built(spec), to_gymnasium(spec)
     table = planning.optimal_q(mdp, mdp.horizon).argmax(axis=2)
-    policy, totals = Policy(table, mdp.labels), np.zeros(1000)
+    policy, totals = acting(mdp, table), np.zeros(1000)
     env.reset(seed=0)
     for episode in range(len(totals)):
         (state, info), terminated, truncated = env.reset(), False, False

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import prefrl
-from prefrl import MDP, InputError, Policy, limits
+from prefrl import MDP, InputError, limits
 from prefrl.experiments.composition import build_environment
 from prefrl.mdp import planning
 from prefrl_envs import File
@@ -127,9 +127,15 @@ def test_numbers_are_their_own_indices(load):
     assert mdp.mean_rewards[0, [3, 1], [2, 1]].tolist() == [5, 7]
 
 
-def test_negative_numbers_are_shifted_but_a_policy_still_takes_them(load):
+def test_numbers_keep_their_indices_beside_a_named_state(load, caplog):
+    mdp = load(HEADER + "2,0,1,1,0\n1,0,end,1,0\n")
+    assert mdp.labels.states == ("0", "1", "2", "end")
+    assert not caplog.text
+
+
+def test_negative_numbers_are_shifted_but_a_policy_still_takes_them(load, acting):
     mdp = load(HEADER + "-2,-1,0,1,0\n-2,1,0,1,1\n0,-1,-2,1,0\n")
-    policy = Policy(planning.optimal_q(mdp, 2).argmax(axis=2), mdp.labels)
+    policy = acting(mdp, planning.optimal_q(mdp, 2).argmax(axis=2))
     assert (policy(-2), policy(0), policy("-2")) == (1, -1, "1")
 
 
@@ -203,6 +209,7 @@ def test_a_file_without_rewards_has_none(load):
         (CLEAN.replace("worn,repair", "worm,repair"), "line 6: the state 'worm' is never entered"),
         (CLEAN + "new,Run,new,1,0\n", "line 7: the action 'Run'"),
         (HEADER + "0,0,1,1,0\n1,0,2,1,0\n2,0,11,1,0\n", "line 4: the state '11'"),
+        (HEADER + "0,0,1,1,0\n1,0,1O,1,0\n", "line 3: the state '1O'"),
         (CLEAN.replace("reward", "rewrad"), "'rewrad' is ignored"),
         (CLEAN.replace("reward", "cost"), "negate"),
     ],

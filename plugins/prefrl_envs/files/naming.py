@@ -64,7 +64,8 @@ def number(columns: Sequence[NDArray[Any]], slack: int) -> tuple[Naming, list[In
     """The naming that columns of text share, and each column as indices.
 
     Whole numbers stay themselves, unless they span more than ten times their count plus `slack`.
-    Names are numbered as they first appear, column by column.
+    A few names among them come after the last number. Otherwise names are numbered as they
+    first appear, column by column.
     """
     seen: defaultdict[str, int] = defaultdict(itertools.count().__next__)
     codes = []
@@ -74,18 +75,22 @@ def number(columns: Sequence[NDArray[Any]], slack: int) -> tuple[Naming, list[In
         codes.append(np.fromiter(map(seen.__getitem__, texts), np.int64, len(column)))
     names = list(map(tidy, seen))
     del seen
-    numbers = list(itertools.takewhile(lambda n: n is not None, map(_whole, names)))
-    if len(numbers) < len(names):
-        order = {name: index for index, name in enumerate(dict.fromkeys(names))}
-        naming, indices = Naming(len(order), list(order)), np.array([order[n] for n in names])
-    else:
-        values = np.array(numbers, dtype=np.int64)
-        distinct, ranks = np.unique(values, return_inverse=True)
-        first = min(int(distinct[0]), 0)
-        span = int(distinct[-1]) - first + 1
-        if span <= 10 * len(distinct) + slack:
-            naming, indices = Naming(span, first=first), values - first
-        else:
-            naming = Naming(len(distinct), list(map(str, distinct.tolist())), renumbered=True)
-            indices = ranks
+    naming, indices = _naming(names, slack)
     return naming, [indices[column] for column in codes]
+
+
+def _naming(names: list[str], slack: int) -> tuple[Naming, Ints]:
+    numbers = list(map(_whole, names))
+    words = dict.fromkeys(name for name, n in zip(names, numbers, strict=True) if n is None)
+    distinct = sorted({n for n in numbers if n is not None})
+    first, last = min(distinct[0], 0) if distinct else 0, distinct[-1] if distinct else -1
+    close = last - first < 10 * len(distinct) + slack
+    if close and not words:
+        return Naming(last - first + 1, first=first), np.array(numbers, dtype=np.int64) - first
+    if len(distinct) >= len(words):
+        names = [name if n is None else str(n) for name, n in zip(names, numbers, strict=True)]
+        order = [*map(str, range(last + 1) if close and not first else distinct), *words]
+    else:
+        order = list(dict.fromkeys(names))
+    index = {name: at for at, name in enumerate(order)}
+    return Naming(len(order), order, renumbered=not words), np.array([index[n] for n in names])

@@ -108,8 +108,9 @@ def _parse(sheet: Sheet) -> Table:
             f"Empty rewards count as 0. The first of {blank.size} is at line {blank[0]}."
         )
 
-    states, (state, arrival) = number([text["state"][moves], text["next_state"]], slack=1000)
-    actions, (action,) = number([text["action"][moves]], slack=100)
+    rows = moves if starts.any() else slice(None)  # a slice spares a copy
+    states, (state, arrival) = number([text["state"][rows], text["next_state"]], slack=1000)
+    actions, (action,) = number([text["action"][rows]], slack=100)
     start: Floats | int = int(state[0])
     if starts.any():
         start = _start(arrival[starts], chance[starts], lines[starts], states.count)
@@ -178,7 +179,7 @@ def _doubts(table: Table, mdp: MDP) -> Iterator[str]:
     for index in typos.strays(states, terminal, uses):
         yield (
             f"{first(table.arrival, states, index, 'state')} has no rows, so it is terminal. "
-            "Its number is far from the others. Is it a typo?"
+            "It does not fit among the numbers of the others. Is it a typo?"
         )
     offered = mdp.allowed.sum(axis=0)
     for index, meant in typos.lookalikes(actions, offered == 1, offered):

@@ -16,6 +16,7 @@ def lookalikes(naming: Naming, suspects: Bools, uses: Ints) -> Iterator[tuple[in
     if not naming.names or naming.renumbered or not suspects.any():
         return
     plain = [re.sub(r"[\s_]+", " ", name.casefold()) for name in naming.names]
+    suspects = suspects & (uses > 0)
     ranked = np.argsort(uses, kind="stable")
     commonest = ranked[::-1].tolist()
     for index in ranked[suspects[ranked]][: 1 + MOST_COMPARISONS // naming.count].tolist():
@@ -28,8 +29,12 @@ def lookalikes(naming: Naming, suspects: Bools, uses: Ints) -> Iterator[tuple[in
 
 
 def strays(naming: Naming, terminal: Bools, uses: Ints) -> Iterator[int]:
-    """Numbered terminal states that are used once, and lie apart from an unbroken run of others."""
+    """Among numbered states, terminal ones that are used once and do not fit in: `11` beside an
+    unbroken run from 0 to 5, or `1O` for `10`."""
     if naming.names and not naming.renumbered:
+        odd = [at for at, name in enumerate(naming.names) if not name.isdigit()]
+        if len(odd) <= 3 and terminal[odd].all():
+            yield from (at for at in odd if uses[at] == 1 and re.search(r"\d", naming.names[at]))
         return
     used = np.flatnonzero(uses)
     numbers = np.array(naming.names, dtype=np.int64) if naming.names else used
