@@ -5,17 +5,22 @@ from typing import Any
 import attrs
 import numpy as np
 
-from prefrl.arrays import Ints
+from prefrl.arrays import Bools, Ints
 from prefrl.errors import InputError, suggest
 from prefrl.labels import Labels
 
 
 @attrs.frozen
 class Policy:
-    """`table` is (H, S), or (1, S) for a continuing problem, with -1 for a terminal state."""
+    """`table` is (H, S), or (1, S) for a continuing problem, with -1 for a terminal state.
+
+    `decisions`, of the same shape, marks where an episode can be and have a choice. Elsewhere
+    the action is forced or arbitrary.
+    """
 
     table: Ints = attrs.field(eq=attrs.cmp_using(eq=np.array_equal))
-    labels: Labels = attrs.field(factory=Labels, repr=False)
+    labels: Labels = attrs.field(repr=False)
+    decisions: Bools = attrs.field(eq=False, repr=False)
 
     def __call__(self, observation: Any, step: int = 0) -> Any:
         """The action for an observation of the user's own environment, in its own numbering.

@@ -178,6 +178,11 @@ class World(Protocol):
         ...
 
     @property
+    def additive(self) -> bool:
+        """False if the reward is known not to be a sum of step rewards. Python only."""
+        ...
+
+    @property
     def continuing(self) -> bool:
         """Episodes are frames of one long run, and only row 0 of the policy is kept."""
         ...

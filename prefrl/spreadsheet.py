@@ -33,13 +33,19 @@ def _cell(value: object) -> object:
 
 
 def policy_rows(result: "Result") -> Iterator[dict[str, object]]:
-    """A row for each step and state that has an action, in the problem's own names."""
+    """A row for each step and state that has an action, in the problem's own names.
+
+    `decision` is false where the state cannot occur at that step, or has only one action.
+    """
     labels, status, confidence = result.policy.labels, result.status, result.confidence
     for step, state in np.argwhere(result.policy.table >= 0).tolist():
+        decision = bool(result.policy.decisions[step, state])
+        sure = float(confidence[step, state]) if decision and confidence is not None else None
         yield {
             "step": step,
             "state": labels.state(state),
             "action": labels.action(int(result.policy.table[step, state])),
             "status": None if status is None else Status(status[step, state]).name.lower(),
-            "confidence": None if confidence is None else float(confidence[step, state]),
+            "confidence": sure,
+            "decision": decision,
         }

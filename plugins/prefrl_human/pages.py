@@ -53,7 +53,8 @@ def render(
     interview: Interview, question: Question | None, briefed: bool = True, stopped: bool = False
 ) -> str:
     """The question's page, or else the closing page."""
-    result, mask = interview.result(), interview.decisions()
+    result = interview.result()
+    mask = result.policy.decisions
     rows = list(itertools.islice(_decisions(result, mask), MOST_ROWS + 1))
     shared = {
         "result": result,

@@ -28,7 +28,12 @@ def win_chance(rater: Rater, lead: float) -> float:
 
 
 def warn_of_rater(world: World, name: str, link: str, scale: float | None = None) -> None:
-    """Warn if a simulated rater is not the assumed one. Without `scale`, any scale will do."""
+    """Warn if the reward or the rater is not as assumed. Without `scale`, any scale will do."""
+    if not world.additive:
+        world.warn(
+            f"{name} fits a sum of step rewards, and this reward is not declared to be one. The "
+            "policy may be wrong at any budget. bsad and bsad-lean assume no such sum."
+        )
     actual, assumed = world.rater, rater_of(link)
     if actual is None:
         return

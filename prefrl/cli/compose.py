@@ -44,7 +44,7 @@ def compose(
     from prefrl.interview import Person, conduct
 
     wanted, composition = seed_range(seed, seeds), assemble(**mix)
-    with Printer(as_json, composition.problem.decisions) as printer:
+    with Printer(as_json) as printer:
         if not isinstance(composition.oracle, Person):
             for result in _results(composition, wanted, jobs, out):
                 printer.add(result)
@@ -62,7 +62,8 @@ def _results(
     from prefrl.experiments.result import result_from_dict
     from prefrl.experiments.store import Row, Store
 
-    workers, labels = Workers(jobs), composition.problem.labels
+    workers, problem = Workers(jobs), composition.problem
+    decisions = problem.decisions[: problem.policy_rows]
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(Store(out, write=True)) if out else None
         number = store.register(composition) if store else 0
@@ -94,7 +95,7 @@ def _results(
             if row.result is None:
                 errors.append(row)
             else:
-                yield result_from_dict(json.loads(row.result), labels, [])
+                yield result_from_dict(json.loads(row.result), problem.labels, decisions, [])
     if errors:
         count = f"{len(errors):,} of {len(seeds):,} runs failed. Seed {errors[0].seed}: "
         raise PluginError(f"{count if len(seeds) > 1 else ''}{errors[0].error}")

@@ -16,12 +16,9 @@ MAX_MAPS = 24
 LINE_WIDTH = 78
 
 
-def show_policy(result: Result, decisions: Bools | None) -> None:
+def show_policy(result: Result) -> None:
     """Show the decisions that can occur and have a choice. Steps that agree are shown as one."""
-    actions = result.policy.table
-    if decisions is None:
-        decisions = actions >= 0 if result.status is None else result.status != Status.NO_CHOICE
-    decisions = decisions[: len(actions)]
+    actions, decisions = result.policy.table, result.policy.decisions
     show()
     if not decisions.any():
         show("No state has a choice of action.")
@@ -43,6 +40,10 @@ def _span(steps: list[int], continuing: bool) -> str:
     return str(steps[0]) if len(steps) == 1 else f"{steps[0]}-{steps[-1]}"
 
 
+def _percent(share: float) -> str:
+    return ">99%" if share > 0.99 else f"{share:.0%}"
+
+
 def _rows(result: Result, decisions: Bools) -> Iterator[list[str]]:
     labels, confidence = result.policy.labels, result.confidence
     status = result.status if result.guarantee else None
@@ -61,7 +62,7 @@ def _rows(result: Result, decisions: Bools) -> Iterator[list[str]]:
             row = [name, _span(span, bool(result.discount)), labels.action(action)]
             row += [] if mark is None else [mark.name.lower()]
             if confidence is not None:
-                low, high = (f"{f(confidence[span, state]):.0%}" for f in (np.min, np.max))
+                low, high = (_percent(f(confidence[span, state])) for f in (np.min, np.max))
                 row.append(low if low == high else f"{low} to {high}")
             yield row
 

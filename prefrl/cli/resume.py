@@ -18,5 +18,5 @@ def resume(file: Path, queries: int | None, oracle: str | None, as_json: bool) -
     from prefrl import interview
     from prefrl.cli.summary import Printer
 
-    with Printer(as_json, interview.Interview(file).decisions()) as printer:
+    with Printer(as_json) as printer:
         printer.add(interview.resume(file, queries=queries, oracle=oracle))

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from prefrl.arrays import Bools
 from prefrl.cli.options import log, print_json
 from prefrl.declarations import Status, Stop
 from prefrl.errors import Interrupted
@@ -25,8 +24,8 @@ MAX_WARNINGS = 5
 class Printer:
     """Prints JSON lines as results arrive, or else a summary at the end, also after Ctrl-C."""
 
-    def __init__(self, as_json: bool, decisions: Bools | None = None) -> None:
-        self._as_json, self._decisions = as_json, decisions
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
         self._first: Result | None = None
         self._columns: dict[str, list[float]] = collections.defaultdict(list)
         self._stops: collections.Counter[str] = collections.Counter()
@@ -56,7 +55,7 @@ class Printer:
             self.add(error.result)
         if self._first is not None and not self._as_json:
             if self._stops.total() == 1:
-                _show_run(self._first, self._decisions)
+                _show_run(self._first)
             else:
                 _show_seeds(self._first, self._stops, self._columns)
 
@@ -72,7 +71,7 @@ def _mix(result: Result) -> list[tuple[str, str]]:
     ]
 
 
-def _show_run(result: Result, decisions: Bools | None) -> None:
+def _show_run(result: Result) -> None:
     from prefrl.cli.policies import show_policy
     from prefrl.cli.terminal import facts, number, show
 
@@ -94,7 +93,7 @@ def _show_run(result: Result, decisions: Bools | None) -> None:
     lines += _certificate(result)
     lines += [("Note", note) for note in result.notes]
     show(facts(lines))
-    show_policy(result, decisions)
+    show_policy(result)
 
 
 def _value(result: Result) -> str:

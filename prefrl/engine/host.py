@@ -222,7 +222,7 @@ class Host:
             labels = np.asarray(self.source(), dtype=float)
         finally:
             core.relabelling = False
-        if labels.shape != (core.clock,) or not np.isfinite(labels).all():
+        if labels.shape != (core.clock,) or not math.isfinite(sum(labels.tolist())):
             raise ContractError("a source of rewards must give a finite number for each step")
         self.shown[: core.clock] = labels
         core.relabelled = core.episodes

@@ -83,6 +83,7 @@ class CompiledWorld:
         self.budget = budget
         self.rng = host.learner_rng
         self.rater = host.rater
+        self.additive = host.problem.additive
         self.branching = host.problem.branching
         # Copies, so that a learner cannot change the problem for later runs.
         self.allowed: Bools = host.problem.model.allowed.copy()

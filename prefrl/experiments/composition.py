@@ -191,8 +191,7 @@ def _check_mix(learner: object, oracle: object, problem: Problem, env: str) -> N
                 f"The oracle {name!r} judges by rewards, and {env} has none. Let a person judge, "
                 "with the oracle terminal or web, or add rewards."
             )
-        additive = problem.reward is None or problem.step_discount is not None
-        if needed & {Need.ADDITIVE, Need.NUMBERS} and not additive:
+        if needed & {Need.ADDITIVE, Need.NUMBERS} and not problem.additive:
             raise InputError(
                 f"{name} adds up step rewards, and the reward {name_of(problem.reward)!r} is not "
                 "additive. Use a learner that only compares, such as bsad or bsad-lean."

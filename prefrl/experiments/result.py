@@ -5,12 +5,17 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl.arrays import Floats, Ints
+from prefrl.arrays import Bools, Floats, Ints
 from prefrl.declarations import Guarantee, Status, Stop
 from prefrl.labels import Labels
 from prefrl.policy import Policy
 
 SAME_ARRAY = attrs.cmp_using(eq=np.array_equal)
+
+
+def reaches(value: float, optimum: float) -> bool:
+    """Equal up to rounding, or greater."""
+    return value >= optimum - 1e-9 * abs(optimum) - 1e-15
 
 
 class Point(NamedTuple):
@@ -66,7 +71,7 @@ class Result:
         if self.value is None or self.optimal_value is None:
             return None
         best = self.value_interval[1] if self.value_interval else self.value
-        return best >= self.optimal_value - 1e-9 * abs(self.optimal_value) - 1e-15
+        return reaches(best, self.optimal_value)
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `--json` prints. A list of these makes a DataFrame."""
@@ -84,13 +89,15 @@ class Result:
         }
 
 
-def result_from_dict(record: dict[str, Any], labels: Labels, curve: list[list[Any]]) -> Result:
+def result_from_dict(
+    record: dict[str, Any], labels: Labels, decisions: Bools, curve: list[list[Any]]
+) -> Result:
     """The inverse of `Result.to_dict`."""
     first, status, confidence = labels.first_action, record["status"], record["confidence"]
     table = [[-1 if a is None else a - first for a in row] for row in record["policy"]]
     parsed: dict[str, Any] = {
         "stop": Stop(record["stop"]),
-        "policy": Policy(np.array(table), labels),
+        "policy": Policy(np.array(table), labels, decisions),
         "value_interval": record["value_interval"] and tuple(record["value_interval"]),
         "guarantee": record["guarantee"] and Guarantee(**record["guarantee"]),
         "status": status and np.array([[Status[name.upper()] for name in row] for row in status]),

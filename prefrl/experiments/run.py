@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import math
 import signal
 import threading
@@ -15,11 +14,12 @@ from threadpoolctl import ThreadpoolController
 
 import prefrl.limits as limits
 from prefrl.arrays import Ints
-from prefrl.declarations import Assessment, Need, Status, Stop
+from prefrl.declarations import Assessment, Need, Stop
 from prefrl.engine.compiler import learning_clock
 from prefrl.engine.host import Host
 from prefrl.engine.world import CompiledWorld, Statements
-from prefrl.errors import ContractError, InputError, Stopped
+from prefrl.errors import InputError, Stopped
+from prefrl.experiments import pitfalls, statements
 from prefrl.experiments.composition import Composition, needs, require_count
 from prefrl.experiments.result import Point, Result
 from prefrl.experiments.valuation import Valuation
@@ -27,7 +27,6 @@ from prefrl.policy import Policy
 from prefrl.registry.components import blame, blaming, name_of
 from prefrl.trajectories import Comparison
 
-log = logging.getLogger("prefrl")
 POINTS_PER_DECADE = 20
 TICK_SECONDS = 0.05
 _thread_pools = functools.cache(ThreadpoolController)
@@ -96,8 +95,12 @@ class Run:
                 host.on_tick = _nothing
             if host.failure:
                 kind, failure = host.failure
-                parts = {"learner": learner, "oracle": self.composition.oracle}
-                parts |= {"reward": self._problem.reward, "environment": self._problem.source}  # type: ignore[dict-item]
+                parts: dict[str, object] = {
+                    "learner": learner,
+                    "oracle": self.composition.oracle,
+                    "reward": self._problem.reward,
+                    "environment": self._problem.source,
+                }
                 raise blame(kind, parts[kind], failure)
             seconds = learning_clock() - self._began - self._watching
             return self._result(seconds)
@@ -113,55 +116,21 @@ class Run:
 
     def policy(self) -> Policy:
         """What the learner recommends now."""
-        table = self._recommended()
-        terminal = ~self._problem.model.allowed.any(axis=1)
-        return Policy(np.where(terminal, -1, table), self._problem.labels)
+        return self._as_policy(self._recommended())
+
+    def _as_policy(self, table: Ints) -> Policy:
+        problem = self._problem
+        table = np.where(problem.model.allowed.any(axis=1), table, -1)
+        return Policy(table, problem.labels, problem.decisions[: problem.policy_rows])
 
     def assessment(self) -> Assessment:
         """How sure the learner is now, with as many rows as `policy()`."""
-        if self.said.assessment is None:
-            return Assessment()
         with blaming("learner", self.composition.learner):
-            told, rows = self.said.assessment(), 1 if self._core.continuing else None
-            shape = self._problem.reachable.shape
-            for table in told.status, told.confidence:
-                if table is not None and (table.shape != shape or not np.isfinite(table).all()):
-                    raise ContractError(f"an assessment must hold finite arrays of shape {shape}")
-            if told.status is not None and not 0 <= told.status.min() <= told.status.max() <= max(
-                Status
-            ):
-                raise ContractError("an assessment's status must hold values of Status")
-            return Assessment(
-                None if told.status is None else told.status[:rows].astype(np.int64),
-                None if told.confidence is None else told.confidence[:rows].astype(float),
-                told.guarantee,
-            )
+            return statements.assessed(self.said, self._problem)
 
     def _recommended(self) -> Ints:
-        """The learner's policy, checked, with an allowed action wherever it cannot matter."""
-        problem, told = self._problem, self.said.policy
-        allowed, shape = problem.model.allowed, problem.reachable.shape
-        rows = 1 if self._core.continuing else None
-        if told is None:
-            return np.tile(allowed.argmax(axis=1), (rows or problem.horizon, 1))
         with blaming("learner", self.composition.learner):
-            table = np.asarray(told() if callable(told) else told)
-            if table.shape != shape or table.dtype.kind not in "iu":
-                raise ContractError(
-                    f"it recommended {table.dtype} of shape {table.shape}, not integers of shape "
-                    f"(horizon, states) = {shape}"
-                )
-            table = table[:rows].astype(np.int64)
-            exists = (table >= 0) & (table < allowed.shape[1])
-            valid = exists & allowed[np.arange(len(allowed)), table * exists]
-            if valid.all():
-                return table
-            for step, state in np.argwhere(~valid & problem.reachable[:rows])[:1]:
-                raise ContractError(
-                    f"it recommended action {table[step, state]} in state {state} at step {step}, "
-                    "where that is not allowed"
-                )
-            return np.where(valid, table, allowed.argmax(axis=1))
+            return statements.recommended(self.said, self._problem)
 
     def _tick(self) -> None:
         core, now = self._core, learning_clock()
@@ -229,10 +198,15 @@ class Run:
         core, table, told = self._core, self._recommended(), self.assessment()
         estimate = self._valuation.value(table) if final or self._problem.mdp else None
         value, interval = estimate or (None, None)
-        if final:
-            self._warn_of_pitfalls()
-        if self.said.identified and told.guarantee and estimate and not interval:
-            self._warn_if_not_best(table, estimate.value, told)
+        warnings = list(pitfalls.cut_off_episodes(self._host)) if final else []
+        if final and self.said.policy is None and not self._host.paused:
+            warnings.append(
+                "The learner never called world.recommend(), so the policy is arbitrary."
+            )
+        if self.said.identified and estimate and not interval:
+            warnings += pitfalls.wrong_certificate(self._host, table, estimate.value, told)
+        for warning in warnings:
+            self.world.warn(warning)
         curve = self._curve if final else None
         if curve is not None:
             curve.append(Point(core.episodes, core.queries, value, self._regret()))
@@ -246,7 +220,7 @@ class Run:
             value=value,
             optimal_value=self._valuation.optimal_value,
             regret=self._regret(),
-            policy=self.policy(),
+            policy=self._as_policy(table),
             seconds=seconds,
             value_interval=interval,
             ties=core.ties,
@@ -259,37 +233,6 @@ class Run:
             warnings=tuple(self.said.warnings),
             curve=tuple(curve or ()),
         )
-
-    def _warn_if_not_best(self, table: Ints, value: float, told: Assessment) -> None:
-        best, optimum = self._valuation.best_policy, self._valuation.optimal_value
-        if best is None or optimum is None or value >= optimum - 1e-9 * abs(optimum) - 1e-15:
-            return
-        from prefrl.analysis.diagnosis import diagnose
-
-        assert told.guarantee is not None
-        with blaming("reward", self._problem.reward):
-            cause = diagnose(
-                self._problem, table, best, told.status, told.guarantee, self._host.rater
-            )
-        self.world.warn(
-            f"The certified policy is not the best: its value is {value:.6g} against "
-            f"{optimum:.6g}. {cause}"
-        )
-
-    def _warn_of_pitfalls(self) -> None:
-        core = self._core
-        if self.said.policy is None and not self._host.paused:
-            self.world.warn(
-                "The learner never called world.recommend(), so the policy is arbitrary."
-            )
-        share, whose = self._valuation.share_cut_off, "the best policy's episodes"
-        if self._valuation.best_policy is None and core.terminations and not core.continuing:
-            share, whose = 1 - core.terminations / core.episodes, "the episodes played"
-        if share > 0.5:
-            self.world.warn(
-                f"The horizon of {core.horizon} cuts off {share:.0%} of {whose} before they end. "
-                "A longer one may change what is best."
-            )
 
 
 def _nothing() -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import attrs
+import numpy as np
 
 from prefrl.errors import InputError, PrefrlError
 from prefrl.experiments.composition import Composition, Settings
@@ -35,6 +36,7 @@ CREATE TABLE configurations (
     settings TEXT NOT NULL,
     mdp_hash TEXT,
     labels TEXT NOT NULL,
+    decisions BLOB NOT NULL,
     versions TEXT NOT NULL
 );
 CREATE TABLE runs (
@@ -104,6 +106,11 @@ def _versions() -> str:
     return _dumps(versions)
 
 
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
 class Store:
     """An open study. Only one process at a time may open it to `write`."""
 
@@ -155,6 +162,7 @@ class Store:
             raise InputError(f"Another process is writing to {str(self.path)!r}.") from None
         except OSError as error:
             raise InputError(f"Cannot write beside {str(self.path)!r}: {error.strerror}.") from None
+        self._closing.callback(_remove, Path(lock.lock_file))  # first, while it is still held
 
     def close(self) -> None:
         """Release the file."""
@@ -194,10 +202,12 @@ class Store:
         key = hashlib.sha256(f"{settings}{digest}{''.join(contents)}".encode()).hexdigest()
         for (known,) in self.read("SELECT id FROM configurations WHERE key = ?", key):
             return int(known)
+        problem = composition.problem
+        decisions = np.packbits(problem.decisions[: problem.policy_rows]).tobytes()
         with self.writing() as connection:
             added = connection.execute(
-                "INSERT INTO configurations VALUES (NULL, ?, ?, ?, ?, ?)",
-                (key, settings, digest, labels_to_json(composition.problem.labels), _versions()),
+                "INSERT INTO configurations VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (key, settings, digest, labels_to_json(problem.labels), decisions, _versions()),
             )
         return int(added.lastrowid or 0)
 
@@ -233,9 +243,16 @@ class Store:
     def results(self, configuration: Configuration, seeds: range | None = None) -> Iterator[Result]:
         """The stored results of one mix, by seed."""
         seeds = range(2**63 - 1) if seeds is None else seeds
-        for record, curve in self.read(
+        ((packed,),) = self.read(
+            "SELECT decisions FROM configurations WHERE id = ?", configuration.id
+        )
+        bits = np.unpackbits(np.frombuffer(packed, dtype=np.uint8)).astype(bool)
+        for text, curve in self.read(
             "SELECT result, curve FROM runs WHERE configuration = ? AND seed >= ? AND seed < ? "
             "AND result IS NOT NULL ORDER BY seed",
             *(configuration.id, seeds.start, seeds.stop),
         ):
-            yield result_from_dict(json.loads(record), configuration.labels, json.loads(curve))
+            record = json.loads(text)
+            rows, states = len(record["policy"]), len(record["policy"][0])
+            decisions = bits[: rows * states].reshape(rows, states)
+            yield result_from_dict(record, configuration.labels, decisions, json.loads(curve))

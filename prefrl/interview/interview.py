@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Literal, Self
 import attrs
 
 import prefrl.limits as limits
-from prefrl.arrays import Bools
 from prefrl.errors import InputError
 from prefrl.experiments.composition import Composition, assemble, require_count
 from prefrl.experiments.result import Result
@@ -112,12 +111,6 @@ class Interview:
         """The result of the answers so far. Its `stop` is `paused` until the study is over."""
         with self._locked() as journal:
             return self._follow(journal).catch_up(journal).result()
-
-    def decisions(self) -> Bools:
-        """Shaped like the policy: where an episode can be and have a choice."""
-        with self._locked() as journal:
-            problem = self._follow(journal).composition.problem
-            return problem.decisions[: 1 if problem.discount else None].copy()
 
     def export(self, what: Literal["policy", "answers"]) -> str:
         """The policy so far, or the answers, as CSV that is safe to open in a spreadsheet."""

@@ -92,6 +92,16 @@ class Problem:
         """The dynamics are the same at every step."""
         return self.mdp is None or self.mdp.layers == 1
 
+    @property
+    def additive(self) -> bool:
+        """False if the reward is known not to be a sum of step rewards."""
+        return self.reward is None or self.step_discount is not None
+
+    @property
+    def policy_rows(self) -> int:
+        """A continuing problem's policy has one row, and any other's has one for each step."""
+        return self.horizon if self.discount is None else 1
+
     @cached_property
     def branching(self) -> int:
         """The most successors that any state and action has."""
@@ -126,7 +136,9 @@ class Problem:
     @cached_property
     def decisions(self) -> Bools:
         """(H, S): where an episode can be and have a choice."""
-        return np.asarray(self.reachable & (self.model.allowed.sum(axis=1) > 1))
+        decisions = np.asarray(self.reachable & (self.model.allowed.sum(axis=1) > 1))
+        decisions.flags.writeable = False  # every result's policy shares it
+        return decisions
 
     @cached_property
     def optimal_q(self) -> Floats | None:

@@ -100,5 +100,5 @@ def test_an_episode_that_must_end_gives_its_own_horizon():
 
 
 def test_risk_aversion_that_overflows_says_so():
-    with pytest.raises(InputError, match="[Ss]cale the rewards"):
+    with pytest.raises(InputError, match=r"[Ss]cale the rewards"):
         compose("bsad", env="bandit:[-900,0]", reward="risk-averse")

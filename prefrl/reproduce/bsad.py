@@ -1,0 +1,199 @@
+"""The claims of Zhang, Wei and Ying (2024)."""
+
+from pathlib import Path
+
+import numpy as np
+
+from prefrl.arrays import Floats
+from prefrl.report import figures
+from prefrl.report.intervals import bootstrap_band
+from prefrl.report.series import Panel, Series
+from prefrl.reproduce.finding import (
+    Finding,
+    band_of,
+    draw_values,
+    fit,
+    learner,
+    mean,
+    oracle,
+    renamed,
+    setting,
+)
+
+PAPER_MILLISECONDS = {"bsad": 171.21, "q-learning": 1090.12, "p2r": 5898.30, "regime-lcb": 4613.73}
+
+
+def _size(series: Series) -> int:
+    return int(setting(series.settings.learner, "batch_size"))
+
+
+def batch_sizes(panels: list[Panel], path: Path) -> list[Finding]:
+    panels = [renamed(panel, lambda series: f"M = {_size(series)}") for panel in panels]
+    with figures.figure(path, 11, 3.7) as drawn:
+        *row, costs = drawn.subplots(1, len(panels) + 1)
+        for axes, panel in zip(row, panels, strict=True):
+            draw_values(axes, panel, "episodes")
+        for place, panel in enumerate(panels):
+            episodes = [series.measures["episodes"] for series in panel.series]
+            sizes = list(map(_size, panel.series))
+            figures.draw_bands(costs, [band_of(place, oracle(panel), sizes, episodes)])
+        figures.log_axis(costs, "x", "batch size M")
+        figures.log_axis(costs, "y", "episodes at the stop")
+        figures.legend_below(costs)
+
+    findings = []
+    for panel in panels:
+        right = {_size(series): mean(series, "optimal") for series in panel.series}
+        cost = {_size(s): mean(s, "episodes") for s in panel.series if right[_size(s)] >= 0.95}
+        cheapest = min(cost, key=lambda size: cost[size], default=0)
+        findings += [
+            Finding(
+                f"M = 2 and 4 end on a worse policy, and large M on the best ({oracle(panel)})",
+                "At most 5% of seeds are right at M = 2 and 4, and at least 95% from M = 16.",
+                "Right: " + ", ".join(f"{share:.0%} at {size}" for size, share in right.items()),
+                max(right[2], right[4]) <= 0.05 and min(right[m] for m in right if m >= 16) >= 0.95,
+            ),
+            Finding(
+                f"The episodes needed first fall and then rise with M ({oracle(panel)})",
+                "Of the sizes that are right, the cheapest is neither the least nor the greatest.",
+                "Episodes: " + ", ".join(f"{count:,.0f} at {size}" for size, count in cost.items()),
+                bool(cost) and min(cost) < cheapest < max(cost),
+            ),
+        ]
+    return findings
+
+
+def _leads(first: Series, second: Series) -> Floats:
+    """(seeds, grid): the first's value less the second's, from one episode to the later end."""
+    end = max(first.measures["episodes"].max(), second.measures["episodes"].max())
+    grid = np.round(10 ** np.arange(0, np.log10(end), 0.05))
+    count = min(len(first.seeds), len(second.seeds))
+    return first.values_at("episodes", grid)[:count] - second.values_at("episodes", grid)[:count]
+
+
+def _interval(samples: Floats) -> tuple[Floats, Floats]:
+    return bootstrap_band(samples) if len(samples) > 1 else (samples[0], samples[0])
+
+
+def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
+    def name(series: Series) -> str:
+        if learner(series) == "bsad":
+            return "bsad"
+        return f"peps-batched, N = {setting(series.settings.learner, 'episodes_per_step'):,.0f}"
+
+    panels = [renamed(panel, name) for panel in panels]
+    with figures.figure(path, 8.4, 3.7) as drawn:
+        for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
+            draw_values(axes, panel, "episodes")
+    findings = []
+    for panel in panels:
+        bsad, *fixed = panel.series
+        leads = {series.name: _leads(bsad, series) for series in fixed}
+        behind = any((_interval(lead)[1] < -0.05).any() for lead in leads.values())
+        ahead = all((_interval(lead)[0] > 0).any() for lead in leads.values())
+        findings.append(
+            Finding(
+                f"BSAD's curve lies above PEPS's at every exploration horizon ({oracle(panel)})",
+                "Against each horizon, BSAD is significantly ahead somewhere, and nowhere behind "
+                "by significantly more than 0.05.",
+                "BSAD's lead ranges over "
+                + "; ".join(
+                    f"{lead.mean(axis=0).min():+.2f} to {lead.mean(axis=0).max():+.2f} ({name})"
+                    for name, lead in leads.items()
+                ),
+                ahead and not behind,
+            )
+        )
+    return findings
+
+
+def _episodes_to_learn(series: Series) -> float:
+    """The episodes after which the mean value stays within 5% of the optimum."""
+    grid = np.round(10 ** np.arange(0, np.log10(series.measures["episodes"].max()), 0.05))
+    short = series.values_at("episodes", grid).mean(axis=0) < 0.95 * (series.optimal_value or 0)
+    return float("inf") if short[-1] else float(grid[np.flatnonzero(np.append(True, short))[-1]])
+
+
+def baselines(panels: list[Panel], path: Path) -> list[Finding]:
+    panels = [renamed(panel, learner) for panel in panels]
+    with figures.figure(path, 8.4, 3.7) as drawn:
+        for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
+            draw_values(axes, panel, "episodes")
+    findings = []
+    for panel in panels:
+        needed = {series.name: _episodes_to_learn(series) for series in panel.series}
+        told = {
+            name: f"{name} {'never' if np.isinf(n) else f'{n:,.0f}'}" for name, n in needed.items()
+        }
+        what = "Episodes until the mean value stays within 5% of the optimum: "
+        findings += [
+            Finding(
+                f"BSAD learns almost as fast as Q-learning, which sees rewards ({oracle(panel)})",
+                "It needs at most three times the episodes.",
+                f"{what}{told['bsad']}, {told['q-learning']}",
+                needed["bsad"] <= 3 * needed["q-learning"],
+            ),
+            Finding(
+                f"BSAD learns faster than P2R and REGIME ({oracle(panel)})",
+                "It needs fewer episodes than both.",
+                f"{what}{told['bsad']}, {told['p2r']}, {told['regime-lcb']}",
+                needed["bsad"] < min(needed["p2r"], needed["regime-lcb"]),
+            ),
+        ]
+    times = {series.name: 1000 * mean(series, "seconds") for series in panels[0].series}
+    findings.append(
+        Finding(
+            "BSAD runs faster than Q-learning, P2R and REGIME (Table 2)",
+            f"Its mean time is the least, under {oracle(panels[0])}.",
+            "Milliseconds a run (the paper's): "
+            + ", ".join(
+                f"{n} {time:.3g} ({PAPER_MILLISECONDS[n]:,.0f})" for n, time in times.items()
+            ),
+            times["bsad"] == min(times.values()),
+        )
+    )
+    return findings
+
+
+def confidence(panels: list[Panel], path: Path) -> list[Finding]:
+    (panel,) = panels
+    logs = [-float(np.log(setting(series.settings.learner, "delta"))) for series in panel.series]
+    band = band_of(0, "bsad", logs, [series.measures["episodes"] for series in panel.series])
+    with figures.figure(path, 4.6, 3) as drawn:
+        axes = drawn.subplots()
+        figures.draw_bands(axes, [band])
+        axes.set(title=panel.title, xlabel="log(1 / δ)", ylabel="episodes at the stop", ylim=0)
+    slope, explained = fit(band.x, band.mean)
+    return [
+        Finding(
+            "The episodes needed grow linearly in log(1 / δ)",
+            "A straight line explains 99% of the variance of the means.",
+            f"{slope:,.0f} episodes for each unit of log(1 / δ), with R² = {explained:.4f}",
+            explained >= 0.99,
+        )
+    ]
+
+
+def commit(panels: list[Panel], path: Path) -> list[Finding]:
+    (panel,) = panels
+    lengths = [float(series.settings.max_episodes or 0) for series in panel.series]
+    band = band_of(0, "bsad", lengths, [series.measures["regret"] for series in panel.series])
+    with figures.figure(path, 4.6, 3) as drawn:
+        axes = drawn.subplots()
+        figures.draw_bands(axes, [band])
+        figures.log_axis(axes, "x", "episodes T")
+        axes.set(
+            title=panel.title,
+            ylabel="regret of explore-then-commit",
+            ylim=(0, 1.3 * band.mean.max()),
+        )
+    growth, allowed = band.mean[-1] / band.mean[0], np.log(band.x[-1]) / np.log(band.x[0])
+    return [
+        Finding(
+            "Explore-then-commit has logarithmic regret",
+            f"Over the range of T, regret grows no more than log T: {allowed:.2f}×.",
+            f"{band.mean[0]:,.0f} at T = {band.x[0]:,.0f} and {band.mean[-1]:,.0f} at "
+            f"T = {band.x[-1]:,.0f}: {growth:.2f}×",
+            bool(growth <= allowed),
+        )
+    ]
