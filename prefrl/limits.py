@@ -1,8 +1,18 @@
 """The largest sizes that prefrl accepts. Each is checked before anything is allocated."""
 
-import psutil
-
 from prefrl.errors import InputError
+
+__all__ = [
+    "ACTIONS",
+    "BATCH_SIZE",
+    "FILE_BYTES",
+    "HORIZON",
+    "SEEDS",
+    "STATES",
+    "TRANSITIONS",
+    "require_at_most",
+    "require_memory",
+]
 
 STATES = 10_000_000
 ACTIONS = 10_000
@@ -22,6 +32,8 @@ def require_at_most(count: int, limit: int, what: str) -> None:
 
 def require_memory(size: float, what: str) -> None:
     """Refuse `what` if its `size`, in bytes, is more than three quarters of the memory."""
+    import psutil
+
     total = psutil.virtual_memory().total
     if size > 0.75 * total:
         raise InputError(

@@ -1,15 +1,15 @@
 """Every name that `prefrl` exports. None of these imports numba, scipy or matplotlib."""
 
 from prefrl.analysis.record import Analysis
+from prefrl.api.runs import analyze, compose
+from prefrl.api.study import Study
+from prefrl.api.sweep import sweep
 from prefrl.arrays import Bools, Floats, Ints
 from prefrl.declarations import Assessment, Budget, Fold, Guarantee, Need, Shape, Status, Stop
 from prefrl.engine.jit import inline, jit
 from prefrl.errors import InputError, Pause, PluginError, PrefrlError
-from prefrl.experiments.api import analyze, compose
 from prefrl.experiments.experiment import Experiment
 from prefrl.experiments.result import Point, Result
-from prefrl.experiments.study import Study
-from prefrl.experiments.sweep import sweep
 from prefrl.interview import Interview, Person, Question, Route, Side, resume
 from prefrl.labels import Grid, Labels
 from prefrl.mdp.table import MDP

@@ -7,9 +7,7 @@ import attrs
 import numpy as np
 
 from prefrl.analysis import reach
-from prefrl.analysis.duels import MAX_BATCH, Duels, smallest_batch
 from prefrl.analysis.record import Analysis, BatchRow
-from prefrl.analysis.tails import Tails
 from prefrl.arrays import Floats, Ints
 from prefrl.errors import InputError
 from prefrl.experiments.composition import build_environment, pose
@@ -17,6 +15,8 @@ from prefrl.experiments.valuation import Valuation
 from prefrl.mdp import enumeration, planning
 from prefrl.mdp.problem import Problem
 from prefrl.mdp.table import MDP
+from prefrl.odds.duels import MAX_BATCH, Duels, smallest_batch
+from prefrl.odds.tails import Tails
 from prefrl.protocols import SimulatedOracle, SolvableReward
 from prefrl.registry.components import blaming, create, describe, name_of
 

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 @options.plugin_options
 def analyze(as_json: bool, **problem: Any) -> None:
     """Say how hard a problem is, and which batch size to use."""
-    from prefrl.experiments import api
+    from prefrl.api import runs
 
-    found = api.analyze(**problem)
+    found = runs.analyze(**problem)
     if as_json:
         options.print_json(found.to_dict())
     else:

@@ -24,7 +24,7 @@ BULKY = ("policy", "status", "confidence")  # these have a table of their own
 @options.json_option
 def export(file: Path, what: Literal["runs", "curves", "answers", "policy"], as_json: bool) -> None:
     """Print a table of a study, as CSV or JSON."""
-    from prefrl.experiments.study import Study
+    from prefrl.api.study import Study
     from prefrl.spreadsheet import write_csv
 
     study = Study(file)

@@ -16,6 +16,6 @@ import click
 )
 def report(file: Path, out: Path) -> None:
     """Make figures, tables and a page from a study."""
-    from prefrl.experiments.study import Study
+    from prefrl.api.study import Study
 
     click.echo(f"Wrote {Study(file).report(out)}, with its figures and tables beside it.")

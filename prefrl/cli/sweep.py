@@ -28,8 +28,8 @@ def sweep(experiment: Path, out: Path, jobs: int | None, scheduler: str | None) 
 
     Runs that the study holds are skipped, so the same command carries on after an interruption.
     """
+    from prefrl.api.sweep import jobs_of
     from prefrl.experiments.dispatch import Workers
-    from prefrl.experiments.sweep import jobs_of
 
     run_with_progress(jobs_of(experiment), out, Workers(jobs, scheduler=scheduler))
     click.echo(f"Next: prefrl report {out} --out report")
@@ -37,7 +37,7 @@ def sweep(experiment: Path, out: Path, jobs: int | None, scheduler: str | None) 
 
 def run_with_progress(jobs: Sequence["Job"], out: Path, workers: "Workers") -> None:
     """Run the jobs under a progress bar, and say how it went."""
-    from prefrl.experiments.sweep import Tally, run_jobs
+    from prefrl.api.sweep import Tally, run_jobs
 
     def show(tally: Tally) -> None:
         failed = f", {tally.failed:,} failed" if tally.failed else ""

@@ -29,7 +29,7 @@ def wrong_certificate(host: Host, policy: Ints, value: float, told: Assessment) 
     best, optimum = valuation.best_policy, valuation.optimal_value
     if told.guarantee is None or best is None or optimum is None or reaches(value, optimum):
         return
-    from prefrl.analysis.diagnosis import diagnose
+    from prefrl.odds.diagnosis import diagnose
 
     with blaming("reward", problem.reward):
         cause = diagnose(problem, policy, best, told.status, told.guarantee, host.rater)

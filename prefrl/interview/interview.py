@@ -30,7 +30,7 @@ from prefrl.spreadsheet import policy_rows, write_csv
 from prefrl.trajectories import Answer
 
 if TYPE_CHECKING:
-    from prefrl.experiments.api import EnvironmentLike, LearnerLike, RewardLike
+    from prefrl.api.runs import EnvironmentLike, LearnerLike, RewardLike
 
 
 class Interview:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prefrl import MDP, analyze, compose
-from prefrl.analysis.laws import Law, batch_mean, merged
+from prefrl.odds.laws import Law, batch_mean, merged
 
 
 def chances(found, oracle):
@@ -88,8 +88,8 @@ def test_sampled_tails_agree_with_backward_induction():
     def total(trajectory):
         return trajectory.rewards.sum()
 
-    from prefrl.analysis.tails import Tails
     from prefrl.experiments.composition import build_environment, pose
+    from prefrl.odds.tails import Tails
 
     env, policy = build_environment("random"), np.zeros((10, 10), dtype=int)
     summed, sampled = (

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from prefrl.analysis.duels import MAX_BATCH, smallest_batch
-from prefrl.analysis.laws import Judge, difference
-from prefrl.analysis.tails import Tails
 from prefrl.arrays import Ints
 from prefrl.declarations import Guarantee, Status
 from prefrl.mdp import planning
 from prefrl.mdp.problem import Problem
+from prefrl.odds.duels import MAX_BATCH, smallest_batch
+from prefrl.odds.laws import Judge, difference
+from prefrl.odds.tails import Tails
 from prefrl.rater import Rater
 
 MAX_SUSPECTS = 40

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prefrl.analysis.laws import Judge, Law, difference
-from prefrl.analysis.tails import Tails
 from prefrl.arrays import Floats, Ints
 from prefrl.mdp.problem import Problem
+from prefrl.odds.laws import Judge, Law, difference
+from prefrl.odds.tails import Tails
 from prefrl.rater import Rater
 
 MAX_BATCH = 4096

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from prefrl.analysis.laws import Law, merged
 from prefrl.arrays import Floats, Ints
 from prefrl.mdp import enumeration
 from prefrl.mdp.problem import Problem
+from prefrl.odds.laws import Law, merged
 from prefrl.trajectories import Trajectory
 
 MAX_CELLS = 200_000  # steps × states, for an additive reward

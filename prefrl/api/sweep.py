@@ -6,11 +6,11 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from prefrl.api.study import Study
 from prefrl.errors import InputError, Interrupted
 from prefrl.experiments.dispatch import Work, Workers, dispatch
 from prefrl.experiments.experiment import Experiment, Job, plan, read_experiments
 from prefrl.experiments.store import Store
-from prefrl.experiments.study import Study
 from prefrl.interview import Person
 
 Source: TypeAlias = Experiment | Sequence[Experiment] | str | os.PathLike[str]

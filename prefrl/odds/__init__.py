@@ -1,0 +1,1 @@
+"""The distribution of scores, and from it the chance that one action wins a comparison."""

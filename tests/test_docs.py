@@ -1,0 +1,51 @@
+"""Runs the examples of each page in order, in a folder of its own, and follows its links."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+@each_page
+def test_every_example_runs(page, tmp_path, monkeypatch, cli, fresh_registry):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    names = {"__name__": "__main__"}
+    for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if title:
+            Path(title).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "sh":
+            run_shell(code.replace("\\\n", " "), cli)
+
+
+def run_shell(script, cli):
+    lines = script.splitlines()
+    if all(line.startswith("prefrl ") and not set(line) & set("|<>$;&") for line in lines):
+        for line in lines:  # in this process, which is quicker
+            outcome = cli(*shlex.split(line, comments=True)[1:])
+            assert outcome.status == 0, f"{line}\n{outcome.err}"
+    else:
+        done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
+        assert done.returncode == 0, f"{script}\n{done.stderr}"
+
+
+@each_page
+def test_every_link_leads_somewhere(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
