@@ -22,6 +22,16 @@ class Arena(NamedTuple):
 
 
 @jit
+def share_of(world: World, arena: Arena, parts: int) -> Arena:
+    """The same arena with one of `parts` equal shares of the budget that it has left."""
+    episodes = world.episodes + (arena.last_episode - world.episodes + parts - 1) // parts
+    queries = world.queries + (arena.last_query - world.queries + parts - 1) // parts
+    return Arena(
+        arena.step, arena.state, episodes, queries, arena.navigator, arena.policy, arena.batches
+    )
+
+
+@jit
 def duel(world: World, arena: Arena, first: int, second: int) -> float:
     """1 if the tail after action `first` wins, 0 if it loses, 1/2 for a tie, or OVER."""
     for _ in range(PATIENCE):

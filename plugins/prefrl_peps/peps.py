@@ -33,6 +33,7 @@ class PEPS:
 
     - One optimistic navigator, which keeps its counts, stands in for a new EULER per target.
     - Only states that can occur and have a choice are targets, and they share the run's caps.
+    - The matches of Knockout and sequential elimination share their target's budget.
     - Beat-the-Mean asks nothing when an arm draws itself.
     - A tie is half a win, and a target is given up if the oracle keeps skipping.
     """
@@ -108,5 +109,5 @@ class PEPS:
         if caps.episodes is not None:
             return max((caps.episodes - world.episodes) // targets, 2), queries
         if caps.queries is not None:  # enough for a target that one episode in four meets
-            return max(UNCAPPED_EPISODES, 8 * queries), queries
+            return min(max(UNCAPPED_EPISODES, 8 * queries), limits.BUDGET), queries
         return UNCAPPED_EPISODES, queries

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prefrl import Bools, Floats, Ints, Status, World, inline, jit
-from prefrl_peps.arena import OVER, Arena, duel
+from prefrl_peps.arena import OVER, Arena, duel, share_of
 
 
 class Goal(NamedTuple):
@@ -20,6 +20,15 @@ class Goal(NamedTuple):
     epsilon: float
     confidence: float  # log(1 / δ)
     width: float  # of Beat-the-Mean's radius, 3 in its paper
+
+
+class Terms(NamedTuple):
+    """A match ends once it is clear on which side of `bar` the challenger's win rate lies."""
+
+    bar: float
+    slack: float  # how far from clear is enough
+    confidence: float  # log(1 / δ)
+    most: float  # duels
 
 
 @jit
@@ -86,21 +95,20 @@ def _standings(wins: Floats, duels: Floats, active: Bools) -> tuple[int, int, in
 @jit
 def knockout(world: World, arena: Arena, arms: Ints, goal: Goal) -> int:
     """Falahatgar et al. (2017): rounds of matches in pairs, each round stricter than the last."""
-    left, round_ = len(arms), 0
+    left, round_, finished = len(arms), 0, True
     while left > 1:
         round_ += 1
         epsilon = (2 ** (1 / 3) - 1) * goal.epsilon / 2 ** (round_ / 3)
         confidence = goal.confidence + round_ * math.log(2)
-        most = (math.log(2) + confidence) / (2 * epsilon**2)
+        terms = Terms(0.5, epsilon, confidence, (math.log(2) + confidence) / (2 * epsilon**2))
         for pair in range(left // 2):
-            first, second = arms[2 * pair], arms[2 * pair + 1]
-            if not _match(world, arena, first, second, 0.5, epsilon, confidence, most):
-                return Status.OPEN.value
-            arms[pair] = arena.policy[arena.step, arena.state]
+            court = share_of(world, arena, left - 1 - pair)
+            arms[pair], clear = _match(world, court, terms, arms[2 * pair], arms[2 * pair + 1])
+            finished &= clear
         if left % 2:
             arms[left // 2] = arms[left - 1]
         left = (left + 1) // 2
-    return Status.EQUIVALENT.value
+    return Status.EQUIVALENT.value if finished else Status.OPEN.value
 
 
 @jit
@@ -108,34 +116,29 @@ def sequential(world: World, arena: Arena, arms: Ints, goal: Goal) -> int:
     """Falahatgar et al. (2017): each arm challenges the holder, and must beat it by ε / 2."""
     confidence = goal.confidence + math.log(len(arms))
     most = 2 * (math.log(2) + confidence) / goal.epsilon**2
-    holder, bar = arms[0], (1 + goal.epsilon) / 2
+    terms = Terms((1 + goal.epsilon) / 2, 0.0, confidence, most)
+    holder, finished = arms[0], True
     for index in range(1, len(arms)):
-        if not _match(world, arena, holder, arms[index], bar, 0.0, confidence, most):
-            return Status.OPEN.value
-        holder = arena.policy[arena.step, arena.state]
-    return Status.EQUIVALENT.value
+        court = share_of(world, arena, len(arms) - index)
+        holder, clear = _match(world, court, terms, holder, arms[index])
+        finished &= clear
+    return Status.EQUIVALENT.value if finished else Status.OPEN.value
 
 
 @jit
 def _match(
-    world: World,
-    arena: Arena,
-    holder: int,
-    challenger: int,
-    bar: float,
-    slack: float,
-    confidence: float,
-    most: float,
-) -> bool:
-    """Duel until it is clear, to within `slack`, on which side of `bar` the challenger's rate lies,
-    or `most` times. Whoever leads is the best guess."""
-    wins = t = 0.0
-    while t < most:
+    world: World, arena: Arena, terms: Terms, holder: int, challenger: int
+) -> tuple[int, bool]:
+    """The leader, who is also the best guess, and whether the match ended within its budget."""
+    leader, wins, t = holder, 0.0, 0.0
+    while t < terms.most:
         result = duel(world, arena, challenger, holder)
         if result == OVER:
-            return False
+            return leader, False
         wins, t = wins + result, t + 1
-        arena.policy[arena.step, arena.state] = challenger if wins / t > bar else holder
-        if abs(wins / t - bar) > math.sqrt((math.log(4 * t**2) + confidence) / (2 * t)) - slack:
+        leader = challenger if wins / t > terms.bar else holder
+        arena.policy[arena.step, arena.state] = leader
+        radius = math.sqrt((math.log(4 * t**2) + terms.confidence) / (2 * t))
+        if abs(wins / t - terms.bar) > radius - terms.slack:
             break
-    return True
+    return leader, True

@@ -187,3 +187,10 @@ def test_a_continuing_problem_is_refused(learner):
 def test_peps_refuses_too_many_targets_at_once():
     with pytest.raises(InputError, match="peps-batched"):
         prefrl.compose("peps", env="riverswim:states=10000", horizon=100)
+
+
+@pytest.mark.parametrize("routine", ROUTINES)
+def test_tied_arms_do_not_use_up_the_budget_before_the_best_is_tried(routine):
+    for seed in range(5):
+        env = "bandit:utilities=[0,0,0,0,1]"
+        assert prefrl.compose(f"peps:{routine}", env=env, episodes=400, seed=seed).optimal
