@@ -93,7 +93,7 @@ class _Audit:
         """(S, A): Q-values that pay for unseen transitions, and a little for any."""
         mdp = self.mdp
         bonus = mdp.expect(self.unseen)[0] + 1e-6 * (1 + self.rng.random(mdp.allowed.shape))
-        onward, q = mdp.matrices()[0], bonus
+        onward, q = mdp.onward[0], bonus
         for _ in range(LOOKAHEAD):
             q = bonus + 0.9 * (onward @ q.max(axis=1)).reshape(bonus.shape)
         return np.where(mdp.allowed, q, -1.0)
