@@ -5,6 +5,7 @@ from prefrl.errors import InputError
 __all__ = [
     "ACTIONS",
     "BATCH_SIZE",
+    "BUDGET",
     "FILE_BYTES",
     "HORIZON",
     "SEEDS",

@@ -47,6 +47,27 @@ class MDP:
     horizon: int | None
     labels: Labels
 
+    def __attrs_post_init__(self) -> None:
+        """Compiled code trusts these arrays, so they must fit each other and stay as they are."""
+        count, cells = len(self.next_states), self.states * self.actions
+        columns = [self.probabilities, self.ends, *([] if self.rewards is None else [self.rewards])]
+        if not (
+            len(self.offsets) > cells > 0
+            and (len(self.offsets) - 1) % cells == 0
+            and (self.offsets[0], self.offsets[-1]) == (0, count)
+            and np.diff(self.offsets).min() >= 0
+            and all(column.shape == (count,) for column in columns)
+            and 0
+            <= self.next_states.min(initial=0)
+            <= self.next_states.max(initial=0)
+            < self.states
+            and self.start.shape == (self.states,)
+            and self.start.any()
+        ):
+            raise InputError("This table's arrays do not fit. Build it with MDP.from_columns.")
+        for array in self.offsets, self.next_states, self.start, *columns:
+            array.flags.writeable = False
+
     @classmethod
     def from_columns(
         cls,
@@ -185,24 +206,19 @@ class MDP:
         totals = np.bincount(rows, self.probabilities * np.asarray(values), self.widths.size)
         return np.asarray(totals, dtype=float).reshape(self.widths.shape)
 
-    def matrices(self, weights: ArrayLike = 1.0) -> list[csr_array]:
-        """Per layer, (S * A, S): the chance of each next state in an episode that goes on.
-
-        Each transition's chance is multiplied by its entry of `weights`.
-        """
+    @cached_property
+    def onward(self) -> list[csr_array]:
+        """Per layer, (S * A, S): the chance of each next state in an episode that goes on."""
         from scipy.sparse import csr_array
 
         size = self.states * self.actions
-        data = self.probabilities * ~self.ends * np.asarray(weights)
-        whole = csr_array((data, self.next_states, self.offsets), (self.widths.size, self.states))
+        data = self.probabilities * ~self.ends
+        whole = csr_array(
+            (data, self.next_states, self.offsets), (self.widths.size, self.states), copy=True
+        )
         if self.layers == 1:
             return [whole]
         return [whole[layer * size : (layer + 1) * size] for layer in range(self.layers)]
-
-    @cached_property
-    def onward(self) -> list[csr_array]:
-        """`matrices()`, kept."""
-        return self.matrices()
 
     @cached_property
     def mean_rewards(self) -> Floats:

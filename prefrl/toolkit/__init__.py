@@ -1,5 +1,5 @@
-"""What several learners share. Every function here also works inside `jit` functions, unless
-its docstring says that it is for set-up."""
+"""What several learners share. These also work inside `jit` functions, unless a docstring says
+that one is for set-up or for Python."""
 
 from prefrl.mdp.problem import frame_length
 from prefrl.toolkit.choice import best_action, greedy_policy, random_policy
@@ -9,10 +9,9 @@ from prefrl.toolkit.duels import (
     duel_once,
     leader,
     new_duels,
-    record_answer,
     win_rate,
 )
-from prefrl.toolkit.explorer import Explorer, explore_step, explorer_action, new_explorer
+from prefrl.toolkit.explorer import Explorer, explore_step, new_explorer
 from prefrl.toolkit.navigator import Navigator, aim_navigator, navigate, new_navigator
 from prefrl.toolkit.reward_fit import Features, RewardFit
 
@@ -27,7 +26,6 @@ __all__ = [
     "best_action",
     "duel_once",
     "explore_step",
-    "explorer_action",
     "frame_length",
     "greedy_policy",
     "layer_of",
@@ -40,7 +38,6 @@ __all__ = [
     "new_navigator",
     "plan",
     "random_policy",
-    "record_answer",
     "record_episode",
     "win_rate",
 ]

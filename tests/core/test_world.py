@@ -1,6 +1,7 @@
 import gc
 import weakref
 
+import attrs
 import numpy as np
 import pytest
 from scipy import stats
@@ -279,3 +280,29 @@ def test_a_horizon_that_cuts_off_most_episodes_draws_a_warning():
     slow = MDP.from_rows([(0, 0, 0, 0.9, 0), (0, 0, 1, 0.1, 1)])
     assert "cuts off 81%" in compose("bsad", env=slow, horizon=2).warnings[0]
     assert not compose("bsad", env=slow, horizon=30).warnings
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"next_states": np.array([10**9])},
+        {"next_states": np.array([-1])},
+        {"offsets": np.array([0, 5, 5])},
+        {"rewards": np.zeros(0)},
+        {"start": np.zeros(2)},
+        {"start": np.ones(9)},
+        {"states": 7},
+    ],
+)
+def test_a_table_that_was_built_by_hand_and_is_unsound_is_refused(damage):
+    with pytest.raises(prefrl.InputError, match="from_columns"):
+        attrs.evolve(MDP.from_rows([(0, 0, 1, 1, 0)]), **damage)
+
+
+def test_a_learner_cannot_change_the_table():
+    def vandal(world):
+        world.dynamics().next_states[0] = 10**9
+
+    vandal.needs = {Need.DYNAMICS}
+    with pytest.raises(PluginError, match="read-only"):
+        compose(vandal)
