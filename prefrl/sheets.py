@@ -24,7 +24,6 @@ from prefrl.errors import InputError
 __all__ = ["Sheet", "read_bytes", "read_sheet"]
 
 _TEXT = np.dtypes.StringDType()
-_DELIMITERS = "\t;|, "
 _LINES_SEARCHED = 200
 _BLOCK_CELLS = 50_000
 _PIECE_ROWS = 4096
@@ -130,8 +129,8 @@ def _beginning(
     head: list[str], begins: Callable[[list[str]], bool], expected: str
 ) -> tuple[int, str]:
     """How many lines precede the table, and its delimiter."""
-    for index, line in enumerate(head):
-        for delimiter in _DELIMITERS:
+    for delimiters in "\t;|,", " ":  # spaces come last, since they also part a title's words
+        for (index, line), delimiter in itertools.product(enumerate(head), delimiters):
             row = _split(line, delimiter)
             if _has_data(row) and begins(row):
                 return index, delimiter

@@ -52,6 +52,9 @@ SAVED = {
     "other order": joined(lambda row: row[::-1]),
     "extra columns": joined(lambda row: ["", *row, '"a note,\non two lines"', ""]),
     "title": "Machine; state of 2024, draft\nsep=;\n;;;;\n" + GERMAN,
+    "a title in the header's words": "Probability of next state given state and action\n"
+    + "By row: state, action, next state, probability\n"
+    + CLEAN,
     "gaps": CLEAN.replace("\nworn", "\n\n,,,,\n# a comment, with, many, commas, in, it\nworn"),
     "joined files": CLEAN.replace("worn,repair", HEADER + "worn,repair"),
     "percentages": CLEAN.replace("0.75", "75%").replace("0.25", "25 %"),

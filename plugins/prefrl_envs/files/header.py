@@ -36,11 +36,17 @@ def _key(heading: str) -> str:
 
 
 def is_header(row: list[str]) -> bool:
-    """Most cells that it needs are there, so that the message can name the one that is not."""
-    found = {COLUMN_OF.get(_key(cell)) for cell in row}
-    known = sum(_key(cell) in COLUMN_OF for cell in row)
-    needed = len(found.intersection(REQUIRED))
-    return needed == 4 or (needed == 3 and known >= len(list(filter(None, row))) - 2)
+    """It has every required column."""
+    return _required_in(row) == len(REQUIRED)
+
+
+def resembles_header(row: list[str]) -> bool:
+    """It lacks one required column at most, which a message can then name."""
+    return _required_in(row) >= len(REQUIRED) - 1
+
+
+def _required_in(row: list[str]) -> int:
+    return len({COLUMN_OF.get(_key(cell)) for cell in row}.intersection(REQUIRED))
 
 
 def find_columns(header: list[str], line: int) -> dict[str, int]:

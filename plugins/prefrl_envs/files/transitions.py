@@ -42,7 +42,7 @@ class Table:
 
 def read_transitions(path: str, start: object) -> MDP:
     """The MDP in a file. `start`, unless None, overrides the file's own."""
-    table = _parse(read_sheet(read_bytes(path), header.is_header, header.EXPECTED))
+    table = _parse(_sheet(path))
     states, actions = table.states, table.actions
     rows: Ints | slice = slice(None)
     layers = horizon = None
@@ -72,6 +72,13 @@ def read_transitions(path: str, start: object) -> MDP:
     for warning in itertools.islice(_doubts(table, mdp), MOST_WARNINGS):
         log.warning("%s: %s", path, warning)
     return mdp
+
+
+def _sheet(path: str) -> Sheet:
+    try:
+        return read_sheet(read_bytes(path), header.is_header, header.EXPECTED)
+    except InputError:  # it will fail again, but can say more about a header that is nearly right
+        return read_sheet(read_bytes(path), header.resembles_header, header.EXPECTED)
 
 
 def _parse(sheet: Sheet) -> Table:
