@@ -29,8 +29,16 @@ from prefrl import (
     jit,
     parameter,
 )
-from prefrl.toolkit import Navigator, aim_navigator, navigate, new_navigator, random_policy
-from prefrl_classic.model import Model, best_guess, new_model, record, require_room, steps_left
+from prefrl.toolkit import (
+    Navigator,
+    aim_navigator,
+    cautious_policy,
+    navigate,
+    new_navigator,
+    random_policy,
+    steps_left,
+)
+from prefrl_classic.model import Model, new_model, record, require_room
 
 SHORTEST_ROUND = 20  # episodes. Later rounds add a tenth to the step's total.
 
@@ -85,7 +93,11 @@ class MOCA:
         choices = world.reachable & (world.allowed.sum(axis=1) > 1)
         status = np.where(choices, Status.OPEN, Status.NO_CHOICE)
         world.recommend(
-            lambda: np.where(status == Status.OPEN, best_guess(world, model, policy), policy)
+            lambda: np.where(
+                status == Status.OPEN,
+                cautious_policy(world, model.counts, model.sums, policy),
+                policy,
+            )
         )
         world.assess(lambda: Assessment(status))
 

@@ -1,11 +1,11 @@
-"""The empirical model that PSRL, UCBVI and MOCA keep, and the range of a return."""
+"""The empirical model that PSRL, UCBVI and MOCA keep."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from prefrl import Bools, Floats, Ints, Shape, World, inline, jit, limits
-from prefrl.toolkit import Counts, greedy_policy, layer_of, new_counts, plan, record_episode
+from prefrl.toolkit import Counts, layer_of, new_counts, record_episode
 
 
 class Model(NamedTuple):
@@ -16,15 +16,6 @@ class Model(NamedTuple):
     squares: Floats  # (L, S, A) the sums of their squares
     allowed: Bools  # (S, A)
     reachable: Bools  # (H, S)
-
-
-def steps_left(world: World) -> Floats:
-    """(H,): H - h, or its discounted form. Times a step reward's bound, it bounds the return.
-
-    The papers take rewards in [0, 1]. Scaling their constants, and leaving the rewards as they
-    are, keeps an ended episode worth exactly 0.
-    """
-    return np.cumsum(world.discount ** np.arange(world.horizon, dtype=float))[::-1].copy()
 
 
 def require_room(shape: Shape, bytes_per_pair: float, what: str) -> None:
@@ -58,12 +49,3 @@ def record(model: Model, states: Ints, actions: Ints, rewards: Floats, terminate
         cell = layer_of(model.counts, h), states[h], actions[h]
         model.sums[cell] += rewards[h]
         model.squares[cell] += rewards[h] ** 2
-
-
-def best_guess(world: World, model: Model, fallback: Ints) -> Ints:
-    """The best policy in the model, where an untried action earns the least that it could."""
-    floor, n = world.reward_low * steps_left(world), model.counts.visits
-    rewards = np.where(n > 0, model.sums / np.maximum(n, 1), floor[:, None, None])
-    q = np.empty_like(rewards)
-    plan(model.counts, rewards, model.allowed, world.discount, q)
-    return greedy_policy(q, model.allowed, fallback)

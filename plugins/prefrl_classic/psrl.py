@@ -16,8 +16,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from prefrl import Floats, Ints, Need, Shape, World, inline, jit, parameter
-from prefrl.toolkit import best_action, layer_of, random_policy
-from prefrl_classic.model import Model, best_guess, new_model, play_and_record, require_room
+from prefrl.toolkit import best_action, cautious_policy, layer_of, random_policy
+from prefrl_classic.model import Model, new_model, play_and_record, require_room
 
 CRUMB = 1e-3  # a share of a row's probability that is not worth dividing further
 
@@ -61,7 +61,7 @@ class PSRL:
 
     def learn(self, world: World) -> None:
         model, fallback = new_model(world), random_policy(world)
-        world.recommend(lambda: best_guess(world, model, fallback))
+        world.recommend(lambda: cautious_policy(world, model.counts, model.sums, fallback))
         support = np.flatnonzero(world.reachable.any(axis=0))
         prior = Prior(float(self.prior), _pieces(self.prior), support)
         _learn(world, world.rng, prior, model, _new_draw(model, prior), fallback.copy())

@@ -26,8 +26,7 @@ from prefrl import (
     limits,
     parameter,
 )
-from prefrl.toolkit import best_action, greedy_policy, random_policy
-from prefrl_classic.model import steps_left
+from prefrl.toolkit import best_action, greedy_policy, random_policy, steps_left
 
 THEORY_C = 4.0  # the paper names no number
 

@@ -18,14 +18,12 @@ import attrs
 import numpy as np
 
 from prefrl import Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
-from prefrl.toolkit import best_action, layer_of, random_policy
+from prefrl.toolkit import best_action, cautious_policy, layer_of, random_policy, steps_left
 from prefrl_classic.model import (
     Model,
-    best_guess,
     new_model,
     play_and_record,
     require_room,
-    steps_left,
 )
 
 
@@ -59,7 +57,7 @@ class UCBVI:
 
     def learn(self, world: World) -> None:
         model, fallback, rule = new_model(world), random_policy(world), self._rule(world)
-        world.recommend(lambda: best_guess(world, model, fallback))
+        world.recommend(lambda: cautious_policy(world, model.counts, model.sums, fallback))
         q = np.where(world.allowed, rule.cap[:, None, None], -np.inf)
         _learn(world, rule, model, q, fallback.copy())
 

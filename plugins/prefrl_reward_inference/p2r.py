@@ -29,7 +29,7 @@ from prefrl import (
     limits,
     parameter,
 )
-from prefrl.toolkit import RewardFit, frame_length, random_policy
+from prefrl.toolkit import RewardFit, frame_length, random_policy, steps_left
 from prefrl_reward_inference.assumptions import (
     EPISODES,
     rater_of,
@@ -38,7 +38,6 @@ from prefrl_reward_inference.assumptions import (
     win_chance,
 )
 from prefrl_reward_inference.ellipsoid import Ellipsoid
-from prefrl_reward_inference.rounds import steps_left
 
 PATIENCE = 10  # skips in a row after which a trajectory is not asked about again
 CACHED_STEPS = 2**18  # bounds the cache, which only saves time

@@ -14,10 +14,10 @@ import attrs
 import numpy as np
 
 from prefrl import Answer, Bools, Budget, Floats, Shape, World, jit, parameter
-from prefrl.toolkit import Counts, layer_of, mean_next
+from prefrl.toolkit import Counts, layer_of, mean_next, steps_left
 from prefrl_reward_inference.assumptions import EPISODES, require_matrices, warn_of_rater
 from prefrl_reward_inference.ellipsoid import Ellipsoid
-from prefrl_reward_inference.rounds import Rounds, most_pairs, steps_left
+from prefrl_reward_inference.rounds import Rounds, most_pairs
 
 U_HIGH = 0.9
 U_LOW = U_HIGH / 2
@@ -66,7 +66,7 @@ class PRLSVI:
         world.recommend(rounds.best_policy)
         world.expect_queries(self._expected_queries(world, rounds.features.size))
 
-        previous, later = rounds.fallback, steps_left(world)[1:]
+        previous, later = rounds.fallback, np.append(steps_left(world)[1:], 0)
         for t in itertools.count(1):
             if not world.running():
                 return

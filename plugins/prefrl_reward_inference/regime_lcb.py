@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Answer, Budget, Floats, Ints, Shape, World, inline, jit, limits, parameter
-from prefrl.toolkit import Explorer, RewardFit, random_policy
+from prefrl.toolkit import Explorer, RewardFit, random_policy, steps_left
 from prefrl_reward_inference.assumptions import EPISODES, warn_of_rater
 from prefrl_reward_inference.lcb_q import Log, Task, lcb_q
-from prefrl_reward_inference.rounds import most_pairs, steps_left
+from prefrl_reward_inference.rounds import most_pairs
 from prefrl_reward_inference.ucbzero import (
     WIDTH,
     explore_episode,
@@ -75,7 +75,7 @@ class RegimeLCB:
     def learn(self, world: World) -> None:
         warn_of_rater(world, "regime-lcb", "bt")
         episodes = world.budget.episodes or 0
-        width, penalty = float(self.width), self.penalty * steps_left(world)[:-1]
+        width, penalty = float(self.width), self.penalty * steps_left(world)
         if self.theory:
             width = theory_width(world, episodes, self.delta)
             penalty[:] = math.sqrt(world.horizon**3) * log_term(world, episodes, self.delta)
@@ -100,7 +100,12 @@ def rescaled(world: World, rewards: Floats, penalty: Floats) -> Task:
     """`rewards` on [0, 1], by one shift and one scale. An ended episode earns the moved zero."""
     low, high = min(rewards.min(), 0.0), max(rewards.max(), 0.0)
     span = high - low or 1.0
-    return Task((rewards - low) / span, -low / span * steps_left(world), penalty, world.discount)
+    return Task(
+        (rewards - low) / span,
+        -low / span * np.append(steps_left(world), 0),
+        penalty,
+        world.discount,
+    )
 
 
 class Store:

@@ -11,6 +11,7 @@ from prefrl.toolkit import (
     plan,
     random_policy,
     record_episode,
+    steps_left,
 )
 
 STALE = 1.05  # the growth in answers after which a reward that steers play is fitted again
@@ -60,17 +61,11 @@ class Rounds:
         """The best policy of the empirical model under a fit to all answers. It changes nothing."""
         world, rewards = self._world, self.features.table(self.fit.solve(self.theta))
         # Zero means nothing in a fitted reward, so an untried action gets the worst return.
-        worst = min(rewards.min(), 0.0) * steps_left(world)[:-1, None, None]
+        worst = min(rewards.min(), 0.0) * steps_left(world)[:, None, None]
         q = np.empty((world.horizon, world.states, world.actions))
         rewards = np.where(self.counts.visits > 0, rewards, worst)
         plan(self.counts, rewards, world.allowed, world.discount, q)
         return greedy_policy(q, world.allowed, self.fallback)
-
-
-def steps_left(world: World) -> Floats:
-    """(H + 1,): what a reward of 1 at each step from h on is worth."""
-    weights = world.discount ** np.arange(world.horizon, dtype=float)
-    return np.append(np.cumsum(weights)[::-1], 0.0)
 
 
 def most_pairs(world: World, episodes: int) -> int:

@@ -22,12 +22,12 @@ from numpy.typing import NDArray
 from prefrl import Bools, Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
 from prefrl.toolkit import (
     Counts,
-    greedy_policy,
+    cautious_policy,
     layer_of,
     new_counts,
-    plan,
     random_policy,
     record_episode,
+    steps_left,
 )
 
 REWARD, PRIOR, ONWARD = range(3)
@@ -83,21 +83,12 @@ class RLSVI:
     def learn(self, world: World) -> None:
         counts = new_counts(world, self.pooled and not self.theory)
         data = Data(counts, np.zeros_like(counts.visits), world.allowed, world.reachable)
-        left = np.cumsum(world.discount ** np.arange(world.horizon, dtype=float))[::-1]
+        left = steps_left(world)
         floor, ceiling = world.reward_low * left, world.reward_high * left
         prior = ceiling if self.optimistic and not self.theory else floor
         rule = Rule(self.theory, float(self.noise), prior, float(self.form == "regression"))
         fallback = random_policy(world)
-
-        def best_guess() -> Ints:
-            """Plan without noise, where an untried action earns the least that it could."""
-            means = data.rewards / np.maximum(counts.visits, 1)
-            rewards = np.where(counts.visits > 0, means, floor[:, None, None])
-            q = np.empty_like(rewards)
-            plan(counts, rewards, world.allowed, world.discount, q)
-            return greedy_policy(q, world.allowed, fallback)
-
-        world.recommend(best_guess)
+        world.recommend(lambda: cautious_policy(world, counts, data.rewards, fallback))
         _learn(world, world.rng, rule, data, fallback.copy())
 
 

@@ -51,7 +51,8 @@ def _show(found: "Analysis") -> None:
     )
     if found.batches:
         bound = f" (Lemma 1 asks for {found.lemma_1_batch:,})" if found.lemma_1_batch else ""
-        lines.append(("Smallest batch", f"{found.smallest_batch or 'none'}{bound}"))
+        smallest = f"{found.smallest_batch or 'none'}{'' if found.exact else ', approximately'}"
+        lines.append(("Smallest batch", smallest + bound))
     show(facts(lines))
 
     if found.batches:

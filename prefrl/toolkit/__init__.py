@@ -13,6 +13,7 @@ from prefrl.toolkit.duels import (
 )
 from prefrl.toolkit.explorer import Explorer, explore_step, new_explorer
 from prefrl.toolkit.navigator import Navigator, aim_navigator, navigate, new_navigator
+from prefrl.toolkit.returns import cautious_policy, steps_left
 from prefrl.toolkit.reward_fit import Features, RewardFit
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "RewardFit",
     "aim_navigator",
     "best_action",
+    "cautious_policy",
     "duel_once",
     "explore_step",
     "frame_length",
@@ -39,5 +41,6 @@ __all__ = [
     "plan",
     "random_policy",
     "record_episode",
+    "steps_left",
     "win_rate",
 ]
