@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from prefrl import MDP, Labels
-from prefrl.experiments.composition import assemble
+from prefrl.experiments.composition import Composition, assemble
 from prefrl.experiments.run import Run
 from prefrl.mdp.planning import uniform_value
 
@@ -86,6 +86,21 @@ def exam_week() -> MDP:
     return MDP.from_rows(rows, horizon=8, labels=Labels(states, ("study", "rest", "go out", "sit")))
 
 
+def treasure_hunt(size: int = 6) -> MDP:
+    """Cross a slippery grid at 0.1 a step, past swamps that cost 1, to one of three exits."""
+    swamps = {(1, 1), (1, 3), (2, 3), (3, 0), (3, 4), (4, 2)}
+    exits = {(0, 2): 1.0, (size - 1, 0): -2.0, (size - 1, size - 1): 5.0}
+    moves = (0, -1), (1, 0), (0, 1), (-1, 0)
+    rows = []
+    for (row, column), meant, made in itertools.product(np.ndindex(size, size), range(4), range(4)):
+        if (row, column) not in exits:
+            y, x = np.clip(np.add((row, column), moves[made]), 0, size - 1).tolist()
+            reward = exits.get((y, x), 0.0) - 0.1 - ((y, x) in swamps)
+            chance = 0.85 if made == meant else 0.05
+            rows.append((row * size + column, meant, y * size + x, chance, reward))
+    return MDP.from_rows(rows, horizon=20)
+
+
 class Row(NamedTuple):
     """A line of the table. `{seed}` in a spec gives each seed a problem of its own."""
 
@@ -115,6 +130,8 @@ ROWS = (
     Row("deep sea", "deepsea", 10, 50),
     Row("lottery", "lottery", 2, 50),
     Row("lottery, bt", "lottery", 2, 50, "bt"),
+    Row("treasure hunt", treasure_hunt(), 20, 50),
+    Row("taxi", "gym:Taxi-v4", 30, 50),
 )
 
 
@@ -124,12 +141,15 @@ class Outcome(NamedTuple):
     score: float
     value: float
     episodes: int
+    sure: float  # the share of decisions with a confidence of 0.9 or more
+    right: float  # the share that are both sure and lose at most 5% of optimal - uniform
     seconds: float  # of CPU for a question, on average
 
 
 def measure(row: Row, seeds: range) -> list[Outcome]:
     """Run a row once for each seed."""
-    outcomes, mixes = [], {}
+    outcomes = []
+    mixes: dict[str | MDP, Composition] = {}
     for seed in seeds:
         env = row.env.format(seed=seed) if isinstance(row.env, str) else row.env
         if env not in mixes:
@@ -139,11 +159,18 @@ def measure(row: Row, seeds: range) -> list[Outcome]:
         began = time.process_time()
         result = Run(mixes[env], seed).execute()
         seconds = (time.process_time() - began) / result.queries
-        mdp = mixes[env].problem.mdp
-        assert mdp is not None and result.value is not None and result.optimal_value is not None
-        uniform = uniform_value(mdp, row.horizon)
-        score = (result.value - uniform) / (result.optimal_value - uniform)
-        outcomes.append(Outcome(score, result.value, result.episodes, seconds))
+        problem = mixes[env].problem
+        assert problem.mdp and problem.gaps is not None and result.confidence is not None
+        assert result.value is not None and result.optimal_value is not None
+        uniform = uniform_value(problem.mdp, row.horizon)
+        span = result.optimal_value - uniform
+        losses = np.take_along_axis(problem.gaps, result.policy.table[..., None], axis=2)[..., 0]
+        sure = result.confidence[problem.decisions] >= 0.9
+        right = sure & (losses[problem.decisions] <= 0.05 * span)
+        score = (result.value - uniform) / span
+        outcomes.append(
+            Outcome(score, result.value, result.episodes, sure.mean(), right.mean(), seconds)
+        )
     return outcomes
 
 
@@ -151,15 +178,18 @@ def measure(row: Row, seeds: range) -> list[Outcome]:
 @click.option("--seeds", default=20, type=click.IntRange(2))
 @click.argument("words", nargs=-1)
 def main(seeds: int, words: tuple[str, ...]) -> None:
-    print("| Problem | Oracle | Answers | Score | Worst | Value | Episodes | Seconds a question |")
-    print("| --- " * 8 + "|")
+    print(
+        "| Problem | Oracle | Answers | Score | Worst | Value | Episodes | Sure | Right | CPU s |"
+    )
+    print("| --- " * 10 + "|")
     for row in ROWS:
         if not words or any(word in row.name for word in words):
-            scores, values, episodes, seconds = np.array(measure(row, range(seeds))).T
+            scores, values, episodes, sure, right, seconds = np.array(measure(row, range(seeds))).T
             print(
                 f"| {row.name} | `{row.oracle}` | {row.answers} "
                 f"| {scores.mean():.3f} ± {scores.std(ddof=1) / math.sqrt(seeds):.3f} "
                 f"| {scores.min():.2f} | {values.mean():.4g} | {episodes.mean():,.0f} "
+                f"| {sure.mean():.0%} | {right.sum() / max(sure.sum(), 1e-9):.0%} "
                 f"| {np.median(seconds):.3f} |",
                 flush=True,
             )

@@ -12,7 +12,6 @@ import numpy as np
 
 from prefrl import Bools
 from prefrl_active.prior import Singles
-from prefrl_active.tune import T
 
 
 class Raters(NamedTuple):
@@ -29,9 +28,9 @@ class Raters(NamedTuple):
         The noise has a floor, as a sampler cannot follow a likelihood with a sheer edge.
         """
         return cls(
-            T("floor", 0.02) + T("noise", 0.15) * np.exp(T("noisesd", 1.5) * normals[0]),
+            0.02 + 0.25 * np.exp(1.5 * normals[0]),
             np.minimum(0.3 * np.exp(2 * normals[1]), 3),
-            0.5 / (1 + np.exp(T("lapse", 2.5) - 1.2 * normals[2])),
+            0.5 / (1 + np.exp(2.5 - 1.2 * normals[2])),
         )
 
 

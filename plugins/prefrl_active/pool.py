@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csr_array
 
@@ -14,9 +15,11 @@ REPEAT = 0.5  # what an old question's lesson is multiplied by, so that new ones
 ENOUGH = 5  # times that a question is put to a rater who has never changed an answer
 
 
-def fingerprint(places: Ints, counts: Floats) -> bytes:
+def fingerprint(places: ArrayLike, counts: Floats) -> bytes:
     """The same for two trajectories just if they have the same events."""
-    return hashlib.sha256(places.astype(np.int64).tobytes() + counts.round(9).tobytes()).digest()
+    return hashlib.sha256(
+        np.asarray(places, np.int64).tobytes() + counts.round(9).tobytes()
+    ).digest()
 
 
 class Pool:

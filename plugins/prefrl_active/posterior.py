@@ -17,7 +17,6 @@ from numpy.random import Generator
 from prefrl import Answer, Bools, Floats
 from prefrl_active.likelihood import Likelihood, Raters
 from prefrl_active.prior import BOLDNESS, SCALE, Prior, Singles, excess
-from prefrl_active.tune import T
 
 PARTICLES = 128
 MOVES = 4  # after each answer
@@ -43,7 +42,6 @@ class Posterior:
         self.judged = np.zeros(0, dtype=np.int64)  # (d,) the effects that answers bear on
         self._design = np.zeros((0, 0), dtype=np.float32)  # (N, d) winner's lead = design @ w
         self._ties = np.zeros(0, dtype=bool)
-        self._count = int(T("M", PARTICLES))
         self._particles = self._normals(self._families + 1)
         self._temperaments = self._normals(3)
         self._recent = [(self._particles, self._temperaments)] * MOVES
@@ -67,7 +65,7 @@ class Posterior:
 
         self._resample()
         self._recent = []
-        for _ in range(int(T("moves", MOVES))):
+        for _ in range(MOVES):
             self._move_rewards()
             self._move_raters()
             self._recent.append((self._particles, self._temperaments))
@@ -75,7 +73,7 @@ class Posterior:
     def draw(self) -> Draws:
         """The particles after each of the latest moves, filled in from the prior."""
         prior = self._prior
-        rounds = int(np.clip(DRAWN_EFFECTS // (self._count * len(prior.family)), 1, MOVES))
+        rounds = int(np.clip(DRAWN_EFFECTS // (PARTICLES * len(prior.family)), 1, MOVES))
         particles, temperaments = map(np.hstack, zip(*self._recent[-rounds:], strict=True))
         scales, boldness = self._sizes(particles)
         shape = len(prior.family), len(boldness)
@@ -85,7 +83,7 @@ class Posterior:
         return Draws(effects, Raters.from_normals(temperaments))
 
     def _normals(self, rows: int) -> Singles:
-        return self._rng.standard_normal((rows, self._count), np.float32)
+        return self._rng.standard_normal((rows, PARTICLES), np.float32)
 
     def _index(self) -> None:
         """Look up the prior of the judged effects."""
@@ -97,9 +95,7 @@ class Posterior:
     def _sizes(self, particles: Singles) -> tuple[Singles, Singles]:
         """Each family's scale (G, M), and the boldness (M,)."""
         x, y = particles[: self._families], particles[self._families]
-        return SCALE * np.maximum(x + self._prior.lifts, 0), T("bold", BOLDNESS) * np.exp(
-            y * T("bsd", 0.5)
-        )
+        return SCALE * np.maximum(x + self._prior.lifts, 0), BOLDNESS * np.exp(y)
 
     def _effects(self, particles: Singles) -> Singles:
         scales, boldness = self._sizes(particles)
@@ -115,7 +111,7 @@ class Posterior:
         pull = self._design.T @ slopes
         gradient = np.empty_like(particles)
         gradient[: self._families] = self._members @ (pull * u) * (scales > 0) * SCALE
-        gradient[self._families] = np.einsum("dm,dm->m", pull, standing) * T("bsd", 0.5)
+        gradient[self._families] = np.einsum("dm,dm->m", pull, standing)
         np.multiply(pull, scale, out=gradient[self._u])
         np.multiply(pull * boldness, standing != 0, out=gradient[self._v])
         gradient -= particles
@@ -126,7 +122,7 @@ class Posterior:
         latest = Likelihood(self._ties[-1:], Raters.from_normals(self._temperaments))
         chances, _ = latest(self._design[-1:] @ self._effects(self._particles))
         totals = np.cumsum(chances[0], dtype=float)
-        marks = (np.arange(self._count) + self._rng.random()) / self._count * totals[-1]
+        marks = (np.arange(PARTICLES) + self._rng.random()) / PARTICLES * totals[-1]
         kept = np.searchsorted(totals[:-1], marks)
         self._particles = self._particles.take(kept, axis=1)
         self._temperaments = self._temperaments.take(kept, axis=1)
@@ -137,7 +133,7 @@ class Posterior:
         likelihood = Likelihood(self._ties, raters)
         # A sharper rater needs shorter steps. The jitter serves particles of every stiffness.
         step = np.minimum(self._step * raters.noise**0.8 * np.exp(self._normals(1)[0] / 2), 0.25)
-        leap_work = self._count * (len(self.judged) + 20) * (len(self._ties) / 8 + 30)
+        leap_work = PARTICLES * (len(self.judged) + 20) * (len(self._ties) / 8 + 30)
         position, momentum = self._particles.copy(), self._normals(len(self._particles))
 
         def log_density(chances: Singles) -> Floats:
@@ -148,7 +144,7 @@ class Posterior:
         before = log_density(chances)
         momentum += step / 2 * gradient
         with np.errstate(all="ignore"):  # a path that blows up is rejected
-            for _ in range(int(np.clip(WORK // leap_work, 5, T("L", LEAPS)))):
+            for _ in range(int(np.clip(WORK // leap_work, 5, LEAPS))):
                 position += step * momentum
                 chances, gradient = self._slope(position, likelihood)
                 momentum += step * gradient
@@ -175,4 +171,4 @@ class Posterior:
             held = np.where(accepted, score, held)
 
     def _accept(self, gains: Floats) -> Bools:
-        return gains > -self._rng.standard_exponential(self._count)
+        return gains > -self._rng.standard_exponential(PARTICLES)

@@ -4,7 +4,7 @@
 
     scale_g = SCALE max(0, x_g + lift_g)       0 for a family that is absent
     excess(v) = the part of v beyond ±bar_j    0 but for the few effects that stand out
-    boldness = BOLDNESS exp(y / 2)
+    boldness = BOLDNESS exp(y)
 
 with u, v, x and y all standard normal. So the answers decide which kinds of effect there are, and
 whether the reward is spread over everything or sits in a goal or a cliff.
@@ -21,7 +21,6 @@ from scipy.special import ndtri
 
 from prefrl import Ints
 from prefrl_active.events import Events
-from prefrl_active.tune import T
 
 Singles: TypeAlias = NDArray[np.float32]  # twice as fast, and far finer than Monte Carlo error
 
@@ -40,10 +39,11 @@ class Family(NamedTuple):
 class Prior(NamedTuple):
     """All families, side by side. D counts effects and G families."""
 
-    basis: csr_array  # (events, D)
+    basis: "csr_array[np.float32]"  # (events, D)
     family: Ints  # (D,)
     lifts: Singles  # (G, 1)
     bars: Singles  # (D, 1)
+    standouts: Singles  # (D, 1) the chance that each effect stands out
 
 
 def new_prior(events: Events, continuing: bool) -> Prior:
@@ -52,10 +52,11 @@ def new_prior(events: Events, continuing: bool) -> Prior:
     sizes = np.array([family.effects.shape[1] for family in families])
     chances = np.clip([family.standouts for family in families] / sizes, 1e-30, 0.2)
     return Prior(
-        csr_array(sparse.hstack([family.effects for family in families]), dtype=np.float32),
+        csr_array(sparse.hstack([family.effects for family in families])).astype(np.float32),
         np.repeat(np.arange(len(families)), sizes),
         ndtri([[family.presence] for family in families]).astype(np.float32),
         np.repeat(-ndtri(chances / 2), sizes)[:, None].astype(np.float32),
+        np.repeat(chances, sizes)[:, None].astype(np.float32),
     )
 
 
@@ -76,22 +77,21 @@ def _families(events: Events, continuing: bool) -> list[Family]:
         curves[rows] = np.polynomial.legendre.legvander(position, 3)[:, 1:] * [1.5, 0.75, 0.375]
         return csr_array(step * curves)
 
-    k, p, pt = T("k", 0.5), T("p", 0.5), T("pt", 0.4)
     families = [
         Family(each(cells, 0 * cells, step), 0.6, 0),  # a cost or gain at every step
-        Family(each(cells, action, step), p, k),
-        Family(each(cells, state, step), p, k),
-        Family(each(cells, state * events.actions + action, step), T("ppair", 0.5), 2 * k),
-        Family(each(events.cells + places, places, step), p, k),
-        Family(each(events.endings + places, places, 2.0), 0.6, 2 * k),
-        Family(trend(cells, action), pt, 0),
-        Family(trend(cells, state), pt, 0),
-        Family(trend(events.cells + places, places), pt, 0),
+        Family(each(cells, action, step), 0.5, 0.5),
+        Family(each(cells, state, step), 0.5, 0.5),
+        Family(each(cells, state * events.actions + action, step), 0.6, 1),
+        Family(each(events.cells + places, places, step), 0.5, 0.5),
+        Family(each(events.endings + places, places, 2.0), 0.6, 1),
+        Family(trend(cells, action), 0.4, 0),
+        Family(trend(cells, state), 0.4, 0),
+        Family(trend(events.cells + places, places), 0.4, 0),
     ]
     if not continuing:
-        families.append(Family(each(events.cutoffs + places, places, 1.0), T("pcut", 0.15), 0))
+        families.append(Family(each(events.cutoffs + places, places, 1.0), 0.15, 0))
     if events.layers > 1:
-        families.append(Family(each(cells, cells, step), 0.3, k))
+        families.append(Family(each(cells, cells, step), 0.3, 0.5))
     return families
 
 

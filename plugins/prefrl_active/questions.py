@@ -14,7 +14,6 @@ from numpy.random import Generator
 from prefrl import Floats
 from prefrl_active.likelihood import Raters
 from prefrl_active.prior import Singles
-from prefrl_active.tune import T
 
 PAIRS = 600  # tried at random, before the best trajectories are tried against all others
 CHUNK = 48  # questions weighed at once, which keeps the arrays in the processor's cache
@@ -26,6 +25,15 @@ class Choice(NamedTuple):
     first: int
     second: int
     merits: Floats  # (N,) the best lesson found with each trajectory
+
+
+def stakes_of(values: Singles) -> Singles:
+    """(M, P): centred stakes, from the `values` (M, 1 + P) of the recommendation and its rivals.
+
+    Each is divided by the root of its spread, so that one wild rival does not drown close ones.
+    """
+    stakes = values[:, 1:] - values[:, :1]
+    return np.asarray((stakes - stakes.mean(axis=0)) / np.sqrt(stakes.std(axis=0) + 1e-9))
 
 
 def lessons(leads: Singles, raters: Raters, stakes: Singles) -> Singles:
@@ -46,7 +54,7 @@ def choose_pair(
     first, second = np.nonzero(np.triu(welcome))
     if not len(first):
         return None
-    tried = rng.permutation(len(first))[: int(T("pairs", PAIRS))]
+    tried = rng.permutation(len(first))[:PAIRS]
     first, second = first[tried], second[tried]
     scores = np.full(welcome.shape, -1.0)
     for _ in range(3):

@@ -10,8 +10,7 @@ from prefrl_active.model import Model
 from prefrl_active.pool import History, Pool, fingerprint
 from prefrl_active.posterior import Draws, Posterior
 from prefrl_active.prior import Singles, new_prior
-from prefrl_active.questions import Choice, choose_pair
-from prefrl_active.tune import T
+from prefrl_active.questions import Choice, choose_pair, stakes_of
 
 MOST_QUESTIONS = 1000  # each takes longer than the last, and teaches less
 PATIENCE = 100  # ties and skips in a row
@@ -19,8 +18,10 @@ RIVALS = 24  # policies drawn for each question
 PLAYS = 48  # episodes played for each question
 KEPT = 100  # trajectories kept for the next
 SLIPS = 1.5  # random steps in an episode that is meant to stray from its policy
+SURVEY = 4  # every so many questions, one side is the likeliest to hold an unjudged standout
+PROMISING = 0.02  # if the chance of that is at least this
 TOLERANCE = 0.05  # a loss that does not count, as a share of the spread of returns
-WORK = 2.5e8  # operations to spend on planning for one question or assessment
+WORK = 2e8  # operations to spend on planning for one question or assessment
 FARTHEST = 1000  # steps planned past the frame of a continuing problem
 
 
@@ -40,7 +41,7 @@ class Study:
         )
         self._beyond = min(frame_length(world.discount), FARTHEST) if world.continuing else 0
         cap = world.budget.episodes
-        self._plays = int(T("plays", PLAYS)) if cap is None else int(np.clip(cap // 100, 2, PLAYS))
+        self._plays = PLAYS if cap is None else int(np.clip(cap // 100, 2, PLAYS))
         # Breaks ties between actions, so that results do not depend on how they are numbered.
         self._whim = 1e-6 * world.rng.standard_normal((self._events.size, 1), np.float32)
         for comparison in world.earlier_comparisons():
@@ -54,6 +55,8 @@ class Study:
         caps = world.budget.queries, world.budget.episodes and world.budget.episodes // self._plays
         world.expect_queries(min(cap for cap in (*caps, MOST_QUESTIONS) if cap is not None))
 
+        if not (world.reachable & (world.allowed.sum(axis=1) > 1)).any():
+            return world.note("No state has a choice of action, so there is nothing to ask.")
         self._pool.play(np.array([random_policy(world) for _ in range(1 + self._plays // 3)]))
         undecided = 0
         while world.running():
@@ -61,6 +64,7 @@ class Study:
                 return world.note(f"active asks at most {MOST_QUESTIONS:,} questions.")
             if undecided >= PATIENCE:
                 return world.note(f"active stopped after {PATIENCE} ties or skips in a row.")
+            # Further episodes may turn up a trajectory that the first ones missed.
             choice = self._choose() or self._choose() or self._choose()
             if not world.running():
                 break
@@ -84,19 +88,25 @@ class Study:
             self._experience.explore()
             self._model = self._experience.model
 
-        count = int(np.clip(WORK // self._model.work, 2, T("policies", RIVALS)))
+        count = int(np.clip(WORK // self._model.work, 2, RIVALS))
         drawn = basis @ effects[:, world.rng.choice(effects.shape[1], count, replace=False)]
+        surprises = self._prior.standouts.copy()
+        surprises[self._posterior.judged] = 0
+        survey = (world.queries + 1) % SURVEY == 0 and surprises.sum() > PROMISING
+        if survey:
+            drawn[:, -1:] = basis @ surprises
         rewards = np.hstack([self._reward, drawn])
         rewards += 1e-5 * world.rng.standard_normal(rewards.shape, np.float32)
         policies = self._model.best_policies(rewards, self._beyond)
-        values = (self._model.expected_events(policies) @ basis @ effects).T
-        stakes = values[:, 1:] - values[:, :1]
-        stakes -= stakes.mean(axis=0)
-        if T("pow", 0):
-            stakes /= (stakes.std(axis=0) + 1e-9) ** T("pow", 0)
+        stakes = stakes_of((self._model.expected_events(policies) @ basis @ effects).T)
 
         pool.play(self._vary(policies))
         welcome = self._history.welcome(pool.prints)
+        if survey and pool.batches:
+            promise = ((pool.counts @ basis != 0) @ surprises)[:, 0] * welcome.any(axis=1)
+            if promise.max() > PROMISING:
+                others = np.arange(len(promise)) != promise.argmax()
+                welcome[np.ix_(others, others)] = 0
         return choose_pair(self._returns(effects), raters, stakes, welcome, world.rng)
 
     def _vary(self, policies: Ints) -> Ints:
@@ -104,7 +114,7 @@ class Study:
         world = self._world
         plays, wild = policies[np.arange(self._plays) % len(policies)], random_policy(world)
         for policy in plays[len(plays) // 2 :]:
-            steps = world.rng.random(world.horizon) < T("wild", SLIPS) / world.horizon
+            steps = world.rng.random(world.horizon) < SLIPS / world.horizon
             policy[steps] = wild[world.rng.permutation(world.horizon)[: steps.sum()]]
         return plays
 
@@ -116,7 +126,7 @@ class Study:
             sides = pool.counts[[first, second]].toarray()
             self._posterior.observe(sides[0] - sides[1], answer)
             self._draws, self._reward = self._infer()
-        pool.keep(np.argsort(-merits, kind="stable")[: int(T("pool", KEPT))])
+        pool.keep(np.argsort(-merits, kind="stable")[:KEPT])
         return answer
 
     def _infer(self) -> tuple[Draws, Singles]:
