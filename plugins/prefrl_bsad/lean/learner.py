@@ -126,9 +126,10 @@ class LeanBSAD:
             self._conclude(world, sweep)
 
     def _ledger(self, findings: Findings) -> Ledger:
-        """With a tolerance most queries go into claims, and without one into eliminations."""
-        share = 0.15 if self.tolerance else 0.99
-        return Ledger(self.delta * share, self.delta * (1 - share), int(findings.choices.sum()))
+        """With a tolerance and many decisions, most queries go into claims, so most of δ does."""
+        decisions = int(findings.choices.sum())
+        share = 0.08 + 0.9 / (1 + decisions) if self.tolerance else 0.99
+        return Ledger(self.delta * share, self.delta * (1 - share), decisions)
 
     def _expected_queries(self, findings: Findings) -> int:
         """A rival that wins one duel in five gives about 0.2 nats of evidence a duel."""

@@ -60,7 +60,7 @@ class Sweep:
         self._hints = np.zeros((states, actions, actions, 2))
         self._effort = np.zeros(states)
         self._claim_costs = np.zeros(2)
-        self._withdrawn, self._decided = 0.5, 10.0  # lately, and at first a guess
+        self._withdrawn, self._decided = 0.1, 10.0  # lately, and at first a guess
         self._step = horizon - 1
         self._levels = np.zeros(states)
         self._contest: Contest | None = None

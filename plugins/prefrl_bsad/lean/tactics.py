@@ -30,8 +30,8 @@ from prefrl_bsad.lean.contest import (
 )
 
 IMAGINED = 0.25  # wins, ties and losses that every forecast starts with
-SURPRISE = 2.0  # standard errors by which the answers must differ from a hint to halve it
-MARGIN = 1.3  # standard errors by which an action must look equivalent before it is claimed
+UNHEARD_OF = 0.05  # an answer that a pair's hints hold less of discredits them
+MARGIN = 1.1  # standard errors by which an action must look equivalent, after many decisive answers
 GRACE = 16  # further duels that a clear winner gets, to be called settled and not just equivalent
 PATIENCE = 20  # skips in a row, beyond one per rival, after which a decision is left open
 ASKED, SKIPS, STREAK = range(3)
@@ -108,13 +108,9 @@ def update_forecasts(contest: Contest, tactics: Tactics, s: int, answer: int) ->
     if kind == WON and decisive >= 4 and decisive & (decisive - 1) == 0:
         learn_edge(tactics.prior, record[s, a, b, WON], record[s, b, a, WON])
 
-    hinted = hints[s, a, b, WON] + hints[s, a, b, TIED] + hints[s, b, a, WON]
-    expected = count_answers(contest, s, a, b) * hints[s, a, b, kind] / (hinted + 1e-9)
-    unheard_of = hints[s, a, b, kind] < 0.05
-    if unheard_of or record[s, a, b, kind] > expected + SURPRISE * math.sqrt(expected + IMAGINED):
+    if hints[s, a, b, kind] < UNHEARD_OF:
         for column in range(2):
-            hints[s, a, b, column] *= 0.0 if unheard_of else 0.5
-            hints[s, b, a, column] *= 0.0 if unheard_of else 0.5
+            hints[s, a, b, column] = hints[s, b, a, column] = 0.0
     _update_doubt(contest, tactics, s, a)
     _update_doubt(contest, tactics, s, b)
 
@@ -196,7 +192,7 @@ def _consider_claim(contest: Contest, tactics: Tactics, s: int) -> None:
         if b != a and is_alive(contest, s, b):
             wins, ties, losses = _forecast(contest, tactics, s, a, b)
             z = (wins - losses + contest.slack * (wins + ties + losses)) / math.sqrt(wins + losses)
-            if z < MARGIN or count_answers(contest, s, a, b) == 0:
+            if z < MARGIN + 1 / (wins + losses) or count_answers(contest, s, a, b) == 0:
                 return
             risk += 1 / ((1 + z * z) * (1 + z * z))
     cost = 1 + _duels_to_prove(contest, tactics, s, a, 1.0)

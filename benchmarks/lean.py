@@ -1,0 +1,193 @@
+"""What `bsad-lean` costs, and how often its certificates are wrong.
+
+    python -m benchmarks.lean [costs] [bsad] [errors]
+
+With no word it prints all three tables.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+
+from prefrl import MDP, Floats, Ints, Rater, Result, Status
+from prefrl.experiments.composition import Composition, assemble
+from prefrl.experiments.run import Run
+from prefrl.protocols import SimulatedOracle
+from prefrl.rater import chances
+
+Law = dict[float, float]  # the chance of each return
+
+
+def results(mix: Composition, seeds: int) -> list[Result]:
+    return [Run(mix, seed).execute() for seed in range(seeds)]
+
+
+def mean(found: list[Result], field: str) -> float:
+    return float(np.mean([getattr(result, field) for result in found]))
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+FROZEN: dict[str, Any] = {"env": "gym:FrozenLake-v1", "horizon": 20}
+CLIFF: dict[str, Any] = {"env": "gym:CliffWalking-v1", "horizon": 20}
+COSTS: list[tuple[str, str, dict[str, Any], int]] = [
+    ("32,tolerance=0", "zero-one", {"env": "lottery"}, 1000),
+    ("32", "zero-one", {"env": "lottery"}, 1000),
+    ("1,tolerance=0", "bt", {"env": "bandit"}, 1000),
+    ("1", "bt", {"env": "bandit"}, 1000),
+    ("32", "zero-one", {"env": "riverswim"}, 20),
+    ("32", "zero-one", {"env": "riverswim", "queries": 100}, 20),
+    ("16", "zero-one", FROZEN, 10),
+    ("16", "zero-one", FROZEN | {"queries": 100_000}, 10),
+    ("1", "zero-one", CLIFF, 10),
+    ("1", "zero-one", CLIFF | {"queries": 3000}, 10),
+]
+
+
+def print_costs() -> None:
+    print_header(
+        "Problem", "Settings", "Oracle", "Cap", "Seeds", "Queries", "Episodes", "Value", "Optimal"
+    )
+    for settings, oracle, problem, seeds in COSTS:
+        found = results(assemble(f"bsad-lean:{settings}", oracle, **problem), seeds)
+        queries = mean(found, "queries")
+        print_row(
+            *(f"`{problem['env']}`", f"`{settings}`", f"`{oracle}`"),
+            *(f"{problem['queries']:,}" if "queries" in problem else "none", f"{seeds:,}"),
+            f"{queries:,.{int(queries < 100)}f}",
+            f"{mean(found, 'episodes'):,.0f}",
+            f"{mean(found, 'value'):.4g}",
+            f"{found[0].optimal_value:.4g}",
+        )
+
+
+def tie_free_problems() -> Iterator[str]:
+    """Small random problems in which every action trails the best by 0.1, so that `bsad` ends."""
+    for seed in itertools.count():
+        env = f"random:states=4,actions=3,seed={seed}"
+        problem = assemble("bsad", env=env, horizon=3).problem
+        assert problem.gaps is not None
+        if np.sort(problem.gaps[problem.decisions])[:, 1].min() >= 0.1:
+            yield env
+
+
+def print_savings() -> None:
+    print_header(
+        "Problem", "Oracle", "Queries", "Times fewer than `bsad`", "Episodes", "Times fewer"
+    )
+    problems = [("lottery", 2), *zip(tie_free_problems(), [3] * 4, strict=False)]
+    ratios = []
+    for (env, horizon), oracle in itertools.product(problems, ("zero-one", "bt")):
+        plain = results(assemble("bsad:tolerance=0", oracle, env, horizon=horizon), 3)
+        lean = results(assemble("bsad-lean:tolerance=0", oracle, env, horizon=horizon), 30)
+        cells = []
+        for field in "queries", "episodes":
+            ratios.append(mean(plain, field) / mean(lean, field))
+            cells += [f"{mean(lean, field):,.0f}", f"{ratios[-1]:.1f}"]
+        print_row(f"`{env}`", f"`{oracle}`", *cells)
+    queries, episodes = np.exp(np.log(ratios).reshape(-1, 2).mean(axis=0))
+    print_row("Geometric mean", "", "", f"{queries:.1f}", "", f"{episodes:.1f}")
+
+
+def dice(*faces: tuple[float, ...]) -> MDP:
+    """One state, in which each action pays a random face of its die."""
+    return MDP.from_rows(
+        [(0, action, 0, 1 / len(die), face) for action, die in enumerate(faces) for face in die]
+    )
+
+
+class Instance(NamedTuple):
+    """A problem on which a wrong certificate is as tempting as we could make it."""
+
+    name: str
+    env: MDP | str
+    horizon: int
+    oracle: str
+    tolerance: float
+
+    def mix(self, delta: float) -> Composition:
+        learner = f"bsad-lean:1,tolerance={self.tolerance},delta={delta}"
+        return assemble(learner, self.oracle, self.env, horizon=self.horizon)
+
+
+JUST_OUTSIDE = dice((0,), (0,), (0.101,), (0,))
+CYCLE = dice((2, 4, 9), (1, 6, 8), (3, 5, 7), tuple(face + 0.5 for face in range(1, 10)))
+WINDING = "random:states=3,actions=3,successors=1,seed=1"
+HARD = [
+    Instance("Two arms, the better wins 52%", dice((0,), (0.04,)), 1, "linear", 0),
+    Instance("Three rivals just outside the tolerance", JUST_OUTSIDE, 1, "linear", 0.05),
+    Instance("The same at each of 6 steps", JUST_OUTSIDE, 6, "linear", 0.05),
+    Instance("Mostly ties", dice((1,) + (0,) * 8, (1,) * 2 + (0,) * 7), 1, "zero-one", 0.05),
+    Instance("Two exactly equal best arms", dice((0,), (0.101,), (0.101,)), 1, "linear", 0.05),
+    Instance("Three losers in a cycle", CYCLE, 1, "zero-one", 0),
+    Instance("The same with a tolerance", CYCLE, 1, "zero-one", 0.05),
+    Instance("A rater who errs 44% of the time", WINDING, 3, "zero-one:mistake=0.44", 0.05),
+]
+
+
+def exact_edges(mdp: MDP, policy: Ints, rater: Rater) -> Floats:
+    """(H, S, A, A): P(win) - P(loss) between single tails, by listing every return."""
+    assert mdp.rewards is not None
+    edges = np.zeros((len(policy), mdp.states, mdp.actions, mdp.actions))
+    later: list[Law] = [{0.0: 1.0}] * mdp.states
+    for step in reversed(range(len(policy))):
+        laws: dict[tuple[int, int], Law] = defaultdict(lambda: defaultdict(float))
+        for s, a in np.argwhere(mdp.allowed).tolist():
+            for entry in range(len(mdp.rewards))[mdp.row(s, a, step)]:
+                rest = {0.0: 1.0} if mdp.ends[entry] else later[mdp.next_states[entry]]
+                for value, chance in rest.items():
+                    laws[s, a][mdp.rewards[entry] + value] += mdp.probabilities[entry] * chance
+        for s, a, b in np.ndindex(edges.shape[1:]):
+            for (x, p), (y, q) in itertools.product(laws[s, a].items(), laws[s, b].items()):
+                wins, losses, _ = chances(rater, x, y)
+                edges[step, s, a, b] += p * q * (wins - losses)
+        later = [laws[s, policy[step, s]] for s in range(mdp.states)]
+    return edges
+
+
+def is_wrong(mix: Composition, result: Result) -> bool:
+    """Whether any settled action is beaten, or any equivalent one by more than the tolerance."""
+    assert mix.problem.mdp and result.guarantee and isinstance(mix.oracle, SimulatedOracle)
+    policy = result.policy.table
+    edges = exact_edges(mix.problem.mdp, policy, mix.oracle.rater())
+    worst = np.take_along_axis(edges.min(axis=3), policy[..., None], axis=2)[..., 0] + 1e-9
+    beaten = (result.status == Status.SETTLED) & (worst < 0)
+    outside = (result.status == Status.EQUIVALENT) & (worst < -2 * result.guarantee.tolerance)
+    return bool((beaten | outside).any())
+
+
+def error_rate(mix: Composition, seeds: int) -> float:
+    return float(np.mean([is_wrong(mix, result) for result in results(mix, seeds)]))
+
+
+def print_errors() -> None:
+    print_header("Instance", "Tolerance", "Wrong at δ = 0.05", "Wrong at δ = 0.3")
+    for instance in HARD:
+        rates = (f"{error_rate(instance.mix(delta), 1000):.1%}" for delta in (0.05, 0.3))
+        print_row(instance.name, instance.tolerance, *rates)
+
+
+TABLES = {"costs": print_costs, "bsad": print_savings, "errors": print_errors}
+
+
+@click.command(help=__doc__)
+@click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
+def main(tables: tuple[str, ...]) -> None:
+    for name in tables or TABLES:
+        TABLES[name]()
+
+
+if __name__ == "__main__":
+    main()
