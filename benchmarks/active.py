@@ -127,11 +127,11 @@ ROWS = (
     Row("exam week, sloppy", exam_week(), 8, 30, "bt:mistake=0.1,tie_margin=1"),
     Row("random", "random:seed={seed}", 10, 50),
     Row("random, bt", "random:seed={seed}", 10, 50, "bt"),
+    Row("treasure hunt", treasure_hunt(), 20, 50),
+    Row("taxi", "gym:Taxi-v4", 30, 50),
     Row("deep sea", "deepsea", 10, 50),
     Row("lottery", "lottery", 2, 50),
     Row("lottery, bt", "lottery", 2, 50, "bt"),
-    Row("treasure hunt", treasure_hunt(), 20, 50),
-    Row("taxi", "gym:Taxi-v4", 30, 50),
 )
 
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import attrs
 
-from prefrl import Budget, InputError, Need, Shape, World, parameter
+from prefrl import Budget, InputError, Need, Shape, World, limits, parameter
 
 MOST_CELLS = 100_000  # states × actions, times the steps if they differ
 MOST_DECISIONS = 10_000_000  # steps × states × actions
@@ -41,6 +41,7 @@ class Active:
                     f"This problem has {count:,} {what}, and active handles at most {most:,}. "
                     "Use fewer states, actions or steps."
                 )
+        limits.require_memory(600 * shape.horizon * shape.states, "The policies that active plays")
 
     def learn(self, world: World) -> None:
         from prefrl_active.study import Study

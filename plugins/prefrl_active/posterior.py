@@ -50,7 +50,7 @@ class Posterior:
 
     def observe(self, difference: Floats, answer: Answer) -> None:
         """Take in an answer about two sides whose events differ by `difference`."""
-        row = difference @ self._prior.basis * (-1 if answer == Answer.SECOND else 1)
+        row = np.asarray(difference @ self._prior.basis) * (-1 if answer == Answer.SECOND else 1)
         row[np.abs(row) < 1e-9] = 0.0
         if answer == Answer.SKIP or not row.any():
             return

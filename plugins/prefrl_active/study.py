@@ -56,22 +56,25 @@ class Study:
         world.expect_queries(min(cap for cap in (*caps, MOST_QUESTIONS) if cap is not None))
 
         if not (world.reachable & (world.allowed.sum(axis=1) > 1)).any():
-            return world.note("No state has a choice of action, so there is nothing to ask.")
+            world.note("No state has a choice of action, so there is nothing to ask.")
+            return
         self._pool.play(np.array([random_policy(world) for _ in range(1 + self._plays // 3)]))
         undecided = 0
-        while world.running():
-            if world.queries >= MOST_QUESTIONS:
-                return world.note(f"active asks at most {MOST_QUESTIONS:,} questions.")
-            if undecided >= PATIENCE:
-                return world.note(f"active stopped after {PATIENCE} ties or skips in a row.")
+        while world.running() and world.queries < MOST_QUESTIONS and undecided < PATIENCE:
             # Further episodes may turn up a trajectory that the first ones missed.
             choice = self._choose() or self._choose() or self._choose()
-            if not world.running():
+            if choice is None or not world.running():
                 break
-            if choice is None:
-                return world.note("active found nothing more to ask.")
             undecided = 0 if self._ask(choice) < Answer.TIE else undecided + 1
-        return None
+
+        if not world.running():
+            return
+        if world.queries >= MOST_QUESTIONS:
+            world.note(f"active asks at most {MOST_QUESTIONS:,} questions.")
+        elif undecided >= PATIENCE:
+            world.note(f"active stopped after {PATIENCE} ties or skips in a row.")
+        else:
+            world.note("active found nothing more to ask.")
 
     def _recall(self, comparison: Comparison) -> None:
         first, second = self._events.mean(comparison.first), self._events.mean(comparison.second)
@@ -103,7 +106,8 @@ class Study:
         pool.play(self._vary(policies))
         welcome = self._history.welcome(pool.prints)
         if survey and pool.batches:
-            promise = ((pool.counts @ basis != 0) @ surprises)[:, 0] * welcome.any(axis=1)
+            touched = (pool.counts @ basis).astype(bool)
+            promise = np.asarray(touched @ surprises)[:, 0] * welcome.any(axis=1)
             if promise.max() > PROMISING:
                 others = np.arange(len(promise)) != promise.argmax()
                 welcome[np.ix_(others, others)] = 0
