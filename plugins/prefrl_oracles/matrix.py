@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -25,7 +26,7 @@ class Matrix:
     chance over all pairs of trajectories.
     """
 
-    path: str | os.PathLike[str] = parameter(help="A square table.")  # noqa: RUF009
+    path: str | os.PathLike[str] = parameter(help="A square table.")
     _wins: Floats = attrs.field(init=False, eq=False, repr=False)
 
     @_wins.default
@@ -35,6 +36,10 @@ class Matrix:
             return _win_chances(read_sheet(content, _begins, "rows of win probabilities"))
         except InputError as error:
             raise InputError(f"{os.fspath(self.path)}: {error}") from None
+
+    @classmethod
+    def example(cls) -> "Matrix":
+        return cls(Path(__file__).with_name("example.txt"))
 
     def fingerprint(self) -> str:
         """A hash of the probabilities, so that a study notices when the file has changed."""

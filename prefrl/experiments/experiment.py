@@ -135,7 +135,7 @@ def _refuse_namesakes(experiment: Experiment) -> None:
 def _looking_in(folder: Path | None, spec: object) -> contextlib.AbstractContextManager[object]:
     values = specs.parse(spec).values if isinstance(spec, str) else {}
     path = values.get("path", values.get(None))
-    if folder and isinstance(path, str) and not os.path.exists(path):  # noqa: PTH110
+    if folder and isinstance(path, str) and not os.access(path.replace("\0", ""), os.F_OK):
         return contextlib.chdir(folder)
     return contextlib.nullcontext()
 

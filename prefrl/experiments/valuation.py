@@ -96,11 +96,20 @@ class Valuation:
 
     @cached_property
     def share_cut_off(self) -> float:
-        """If episodes can end by themselves, the share that the best policy leaves unfinished."""
+        """The share of episodes that the best policy leaves unfinished.
+
+        It is 0 if, given far more time, the best policy would still keep most episodes going.
+        """
         problem, mdp = self._problem, self._problem.mdp
         if mdp is None or problem.discount or self.best_policy is None or not mdp.ends.any():
             return 0.0
-        return float(planning.occupancy(mdp, self.best_policy)[-1].sum())
+        share = float(planning.occupancy(mdp, self.best_policy)[-1].sum())
+        longer = max(10 * problem.horizon, 200)
+        if share > 0.5 and problem.step_discount and longer * len(mdp.probabilities) < 2e7:
+            patient = planning.optimal_q(mdp, longer, problem.step_discount).argmax(axis=2)
+            if planning.occupancy(mdp, patient)[-1].sum() > 0.5:
+                return 0.0
+        return share
 
     def _sampled(self, policy: Ints, rough: bool) -> Estimate:
         problem = self._problem

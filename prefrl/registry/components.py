@@ -9,6 +9,7 @@ import traceback
 import types
 import typing
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal, overload
 
 import attrs
@@ -228,7 +229,7 @@ def _owner(kind: str, component: object) -> str:
 def _what_happened(error: BaseException) -> str:
     if isinstance(error, ContractError):
         return f"broke its protocol: {str(error).rstrip('.')}."
-    package = os.path.dirname(os.path.dirname(__file__)) + os.sep  # noqa: PTH120
+    package = f"{Path(__file__).parent.parent}{os.sep}"
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [f for f in frames if not f.filename.startswith(package)]
     own = [f for f in theirs if "site-packages" not in f.filename] or theirs

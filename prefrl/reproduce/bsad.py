@@ -82,7 +82,7 @@ def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
         return f"peps-batched, N = {setting(series.settings.learner, 'episodes_per_step'):,.0f}"
 
     panels = [renamed(panel, name) for panel in panels]
-    with figures.figure(path, 8.4, 3.7) as drawn:
+    with figures.figure(path, 11, 3.7) as drawn:
         for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
             draw_values(axes, panel, "episodes")
     findings = []
@@ -93,7 +93,7 @@ def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
         ahead = all((_interval(lead)[0] > 0).any() for lead in leads.values())
         findings.append(
             Finding(
-                f"BSAD's curve lies above PEPS's at every exploration horizon ({oracle(panel)})",
+                f"BSAD's curve lies above PEPS's at every exploration horizon ({panel.title})",
                 "Against each horizon, BSAD is significantly ahead somewhere, and nowhere behind "
                 "by significantly more than 0.05.",
                 "BSAD's lead ranges over "

@@ -81,7 +81,8 @@ def deep_sea(panels: list[Panel], path: Path) -> list[Finding]:
     return [
         Finding(
             "RLSVI explores deeply, where ε-greedy and Boltzmann take exponential time",
-            f"RLSVI solves the largest sea, and with {cap:,} episodes the others do not.",
+            f"RLSVI solves the largest sea, and with {cap:,} episodes the others do not. "
+            "A sea is solved when the recommended policy first wins the prize, in the median seed.",
             f"RLSVI solves size {ours:.0f} in {medians['rlsvi'][list(sizes).index(ours)]:,.0f} "
             "episodes. The largest that the others solve: "
             + ", ".join(f"{name} {size:.0f}" for name, size in largest.items()),

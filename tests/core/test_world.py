@@ -280,6 +280,8 @@ def test_a_horizon_that_cuts_off_most_episodes_draws_a_warning():
     slow = MDP.from_rows([(0, 0, 0, 0.9, 0), (0, 0, 1, 0.1, 1)])
     assert "cuts off 81%" in compose("bsad", env=slow, horizon=2).warnings[0]
     assert not compose("bsad", env=slow, horizon=30).warnings
+    avoidable = MDP.from_rows([(0, 0, 0, 1, 1), (0, 1, 1, 1, 0)])
+    assert not compose("bsad", env=avoidable, horizon=2).warnings
 
 
 @pytest.mark.parametrize(

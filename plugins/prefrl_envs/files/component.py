@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -18,8 +19,8 @@ class File:
     terminal.
     """
 
-    path: str | os.PathLike[str] = parameter(help="The file.")  # noqa: RUF009
-    start: Any = parameter(  # noqa: RUF009
+    path: str | os.PathLike[str] = parameter(help="The file.")
+    start: Any = parameter(
         None,
         "A state, or a list such as [a:0.8,b:0.2]. Otherwise the file's own, or its first state.",
     )
@@ -33,6 +34,10 @@ class File:
         if isinstance(self.start, Mapping):  # as a list, it can be written in a spec
             listed = tuple(f"{state}:{chance}" for state, chance in self.start.items())
             object.__setattr__(self, "start", listed)
+
+    @classmethod
+    def example(cls) -> "File":
+        return cls(Path(__file__).with_name("example.csv"))
 
     def build(self) -> MDP:
         from prefrl.sheets import read_bytes

@@ -18,6 +18,10 @@ class Gym:
     id: str = parameter(help="The registered id, such as FrozenLake-v1.")
     options: Mapping[str, Any] = parameter(help="Other keys go to gymnasium.make.", rest=True)
 
+    @classmethod
+    def example(cls) -> "Gym":
+        return cls("Blackjack-v1")
+
     def build(self) -> MDP | Simulator:
         from prefrl_envs.gym.adapting import adapt
         from prefrl_envs.gym.making import make
