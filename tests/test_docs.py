@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from prefrl.cli import main
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -27,6 +29,10 @@ def test_every_example_runs(page, tmp_path, monkeypatch, cli, fresh_registry):
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
             run_shell(code.replace("\\\n", " "), cli)
+        elif language == "console":
+            for line in re.findall(r"^\$ prefrl (.*)", code.replace("\\\n", " "), re.MULTILINE):
+                name, *arguments = shlex.split(re.split(r" [|>&#]", line)[0])
+                main.commands[name].make_context(name, arguments)  # raises on an unknown option
 
 
 def run_shell(script, cli):
