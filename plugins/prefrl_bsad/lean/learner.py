@@ -42,7 +42,7 @@ from prefrl_bsad.lean.sweep import Findings, Sweep
 from prefrl_bsad.lean.tactics import Tactics, open_decision, place_bets, review, update_forecasts
 
 FINEST = 0.001  # stands in for a tolerance of 0, since no number of answers proves an exact tie
-SCOUTING_DUELS = 2  # per rival
+SCOUTING_DUELS = 1, 8  # per rival, in a first sweep and, if its answers were noisy, a second
 SCOUTING_RARE = 0.01
 
 
@@ -120,8 +120,12 @@ class LeanBSAD:
             findings.policy[:] = sweep.best_guess()
             return sweep
 
-        if len(steps) > 1 and not run(SCOUTING_DUELS, max(rare, SCOUTING_RARE)):
-            return
+        for quota in SCOUTING_DUELS if len(steps) > 1 else ():
+            scouted = run(quota, max(rare, SCOUTING_RARE))
+            if scouted is None:
+                return
+            if not scouted.noisy:
+                break
         if sweep := run(math.inf, rare):
             self._conclude(world, sweep)
 

@@ -39,7 +39,7 @@ class Findings:
         neither has anything to say, it repeats the `later` actions.
         """
         if not self.stationary:
-            return self.policy[step]
+            return np.asarray(self.policy[step])
         doubt = self.doubt[step] + later_doubt
         # An action that was never tried is in no doubt either, but the one that led is safer.
         doubt[np.arange(len(later)), self.policy[step]] -= 0.1 * self.doubt[step].any(axis=1)
@@ -55,9 +55,11 @@ class Sweep:
         horizon, states, actions = findings.doubt.shape
         self.status = np.where(findings.choices, Status.OPEN, Status.NO_CHOICE)
         self.cycles = 0
+        self._upsets = self._expected = 0.0  # wins that went against the hints, and with them
         self._findings, self._ledger, self._prior = findings, ledger, prior
         self._slack, self._quota = 2.0 * tolerance, float(quota)
         self._hints = np.zeros((states, actions, actions, 2))
+        self._hinted_leads = np.zeros((states, actions, actions))
         self._effort = np.zeros(states)
         self._claim_costs = np.zeros(2)
         self._withdrawn, self._decided = 0.1, 10.0  # lately, and at first a guess
@@ -72,6 +74,7 @@ class Sweep:
         states, actions = shape
         findings.policy[step : self._step] = self._guesses(step)
         self._step, self._levels = step, ledger.levels(choices, self._effort)
+        self._hinted_leads = self._hints[..., WON] - self._hints[..., WON].transpose(0, 2, 1)
         totals = np.array([choices.sum(), 0.0, 0.0, 0.0])
         self._contest = Contest(
             slack=self._slack,
@@ -106,11 +109,19 @@ class Sweep:
         self._ledger.charge(self._levels, asked > 0, float(contest.totals[FORFEITED]))
         findings.confidence[self._step] = _confidence(contest)
         if findings.stationary:
+            wins, hinted = contest.record[..., WON], self._hinted_leads
+            self._upsets += wins[hinted < 0].sum()
+            self._expected += wins[hinted > 0].sum()
             self._hints = CARRY * (self._hints + contest.record[..., : TIED + 1])
             self._effort = CARRY * self._effort + asked
         self._withdrawn = 0.4 * self._withdrawn + float(contest.totals[WITHDRAWN])
         self._decided = 0.4 * self._decided + int(np.count_nonzero(asked)) + 1e-9
         self.cycles += int(contest.totals[CYCLES])
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the answers of one step often contradicted those of the next."""
+        return self._upsets >= max(20, self._expected / 3)
 
     def best_guess(self) -> Ints:
         """(H, S): the policy as far as this sweep has come, and guesses before that."""
