@@ -1,5 +1,7 @@
 """The largest sizes that prefrl accepts. Each is checked before anything is allocated."""
 
+import functools
+
 from prefrl.errors import InputError
 
 __all__ = [
@@ -31,11 +33,16 @@ def require_at_most(count: int, limit: int, what: str) -> None:
         raise InputError(f"{count:,} {what} are more than prefrl's limit of {limit:,}.")
 
 
-def require_memory(size: float, what: str) -> None:
-    """Refuse `what` if its `size`, in bytes, is more than three quarters of the memory."""
+@functools.cache
+def _memory() -> int:
     import psutil
 
-    total = psutil.virtual_memory().total
+    return psutil.virtual_memory().total
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse `what` if its `size`, in bytes, is more than three quarters of the memory."""
+    total = _memory()
     if size > 0.75 * total:
         raise InputError(
             f"{what} would take {size / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f} GB. "

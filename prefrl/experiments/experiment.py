@@ -117,7 +117,8 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
             if isinstance(mix["oracle"], str):
                 with _looking_in(folder, mix["oracle"]):
                     mix["oracle"] = create("oracle", mix["oracle"])
-            jobs.append(Job(assemble(**mix | {"env": built[key]}), seeds))
+            mix["env"] = built[key]
+            jobs.append(Job(assemble(**mix), seeds))
         _refuse_namesakes(experiment)
     return jobs
 

@@ -48,6 +48,12 @@ class Band(NamedTuple):
     high: Floats | None
 
 
+def log_grid(end: float) -> Floats:
+    """The counts at which runs record their curves, up to and including `end`."""
+    x = np.unique(np.round(10 ** (np.arange(int(20 * np.log10(end)) + 1) / 20)))
+    return np.asarray(np.append(x[x < end], end), dtype=float)
+
+
 def bands(panel: Panel, measure: str, axis: Axis) -> list[Band]:
     """The curves of "value" or "regret". Learners that stopped by themselves go on to the end."""
     ends = [series.measures[axis].max(initial=0) for series in panel.series]
@@ -55,9 +61,7 @@ def bands(panel: Panel, measure: str, axis: Axis) -> list[Band]:
     for index, (series, end) in enumerate(zip(panel.series, ends, strict=True)):
         if end == 0:
             continue
-        end = max(ends) if series.stopped else end
-        x = np.unique(np.round(10 ** (np.arange(int(20 * np.log10(end)) + 1) / 20)))
-        x = np.append(x[x < end], end)
+        x = log_grid(max(ends) if series.stopped else end)
         samples = series.values_at(axis, x) if measure == "value" else series.regrets_at(x)
         if (known := ~np.isnan(samples).any(axis=0)).any():
             x, samples = x[known], samples[:, known]

@@ -63,10 +63,16 @@ def batch_sizes(panels: list[Panel], path: Path) -> list[Finding]:
     return findings
 
 
+def _draw_side_by_side(panels: list[Panel], path: Path) -> None:
+    with figures.figure(path, 3.9 * len(panels), 3.7) as drawn:
+        for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
+            draw_values(axes, panel, "episodes")
+
+
 def _leads(first: Series, second: Series) -> Floats:
     """(seeds, grid): the first's value less the second's, from one episode to the later end."""
     end = max(first.measures["episodes"].max(), second.measures["episodes"].max())
-    grid = np.round(10 ** np.arange(0, np.log10(end), 0.05))
+    grid = figures.log_grid(end)
     count = min(len(first.seeds), len(second.seeds))
     return first.values_at("episodes", grid)[:count] - second.values_at("episodes", grid)[:count]
 
@@ -82,9 +88,7 @@ def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
         return f"peps-batched, N = {setting(series.settings.learner, 'episodes_per_step'):,.0f}"
 
     panels = [renamed(panel, name) for panel in panels]
-    with figures.figure(path, 11, 3.7) as drawn:
-        for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
-            draw_values(axes, panel, "episodes")
+    _draw_side_by_side(panels, path)
     findings = []
     for panel in panels:
         bsad, *fixed = panel.series
@@ -109,16 +113,14 @@ def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
 
 def _episodes_to_learn(series: Series) -> float:
     """The episodes after which the mean value stays within 5% of the optimum."""
-    grid = np.round(10 ** np.arange(0, np.log10(series.measures["episodes"].max()), 0.05))
+    grid = figures.log_grid(series.measures["episodes"].max())
     short = series.values_at("episodes", grid).mean(axis=0) < 0.95 * (series.optimal_value or 0)
     return float("inf") if short[-1] else float(grid[np.flatnonzero(np.append(True, short))[-1]])
 
 
 def baselines(panels: list[Panel], path: Path) -> list[Finding]:
     panels = [renamed(panel, learner) for panel in panels]
-    with figures.figure(path, 8.4, 3.7) as drawn:
-        for axes, panel in zip(drawn.subplots(1, len(panels)), panels, strict=True):
-            draw_values(axes, panel, "episodes")
+    _draw_side_by_side(panels, path)
     findings = []
     for panel in panels:
         needed = {series.name: _episodes_to_learn(series) for series in panel.series}

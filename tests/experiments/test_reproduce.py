@@ -1,0 +1,19 @@
+import csv
+
+from prefrl.api.sweep import jobs_of
+
+
+def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
+    assert cli("reproduce", "--out", tmp_path, "--seeds", 2, "--jobs", 1).status == 0
+    with (tmp_path / "claims.csv").open(encoding="utf-8") as file:
+        held = {row["claim"]: row["held"] == "True" for row in csv.DictReader(file)}
+
+    # These follow from closed forms, so two seeds are enough: a batch of 2 or 4 wins 19% or 34% of
+    # duels under zero-one, and 57% or 63% under bt.
+    small_batches = "M = 2 and 4 end on a worse policy, and large M on the best"
+    assert held[f"{small_batches} (zero-one)"] and not held[f"{small_batches} (bt)"]
+    assert held["BSAD learns faster than P2R and REGIME (zero-one)"]
+
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == 8
+    assert all(jobs_of(file) for file in tmp_path.glob("*.toml"))
