@@ -174,11 +174,8 @@ def _choose_leader(contest: Contest, tactics: Tactics, s: int) -> None:
         return
     if contest.stakes[s] > 0 and is_alive(contest, s, held):
         needed = support_needed(contest, s)
-        # A forfeit raises the bar of every claim to come by log(1 + stake).
-        to_come = tactics.decisions_left * tactics.claim_costs[0] / tactics.claim_costs[1]
         afresh = _duels_to_prove(contest, tactics, s, best, max(needed, 6.0))
-        switch = 1.5 * afresh + 0.5 * math.log1p(contest.stakes[s]) * to_come
-        if _duels_to_prove(contest, tactics, s, held, needed) < switch:
+        if _duels_to_prove(contest, tactics, s, held, needed) < 2 * afresh:  # a forfeit costs too
             return
     withdraw_claim(contest, s)
     contest.leader[s] = best
@@ -210,7 +207,7 @@ def _duels_to_prove(contest: Contest, tactics: Tactics, s: int, a: int, needed: 
         if b != a and is_alive(contest, s, b):
             wins, ties, losses = _forecast(contest, tactics, s, a, b)
             count = wins + ties + losses
-            credit = 0.5 * math.sqrt(wins + losses) if stands else 0.0
+            credit = 0.8 * math.sqrt(wins + losses) if stands else 0.0
             mean = max((wins - losses + credit) / count + contest.slack, 1e-9)
             missing = max(needed - contest.support[s, b], 0.0) if stands else needed
             duels += missing * (1 + 2 * (wins + losses) / count / mean) / mean
