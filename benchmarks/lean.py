@@ -49,8 +49,8 @@ COSTS: list[tuple[str, str, dict[str, Any], int]] = [
     ("1", "bt", {"env": "bandit"}, 1000),
     ("32", "zero-one", {"env": "riverswim"}, 20),
     ("32", "zero-one", {"env": "riverswim", "queries": 100}, 20),
-    ("16", "zero-one", FROZEN, 10),
-    ("16", "zero-one", FROZEN | {"queries": 100_000}, 10),
+    ("16", "zero-one", FROZEN, 20),
+    ("16", "zero-one", FROZEN | {"queries": 100_000}, 20),
     ("1", "zero-one", CLIFF, 10),
     ("1", "zero-one", CLIFF | {"queries": 3000}, 10),
 ]
@@ -109,7 +109,7 @@ def dice(*faces: tuple[float, ...]) -> MDP:
 
 
 class Instance(NamedTuple):
-    """A problem on which a wrong certificate is as tempting as we could make it."""
+    """A problem on which a wrong certificate is tempting."""
 
     name: str
     env: MDP | str

@@ -142,9 +142,11 @@ class Sweep:
         findings = self._findings
         rows = findings.policy[first : self._step].copy()
         later, doubt = findings.policy[self._step], findings.doubt[self._step]
+        steps_left = len(findings.policy) - self._step
         for step in reversed(range(first, self._step)):
-            doubt = CARRY * doubt
-            later = rows[step - first] = findings.guess(step, later, doubt)
+            # The step in hand outweighs the scouts while the steps left are nearly as many.
+            weight = 10 * (steps_left / (len(findings.policy) - step)) ** 6
+            later = rows[step - first] = findings.guess(step, later, weight * doubt)
         return rows
 
 
