@@ -104,7 +104,8 @@ class PreferenceOracle(Protocol):
     def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
         """Say which batch is better on average, taking any noise from `rng`.
 
-        The world has shuffled the sides. Raise `Pause` to end the run without answering.
+        The world has shuffled the sides. In a sweep, each run gets a copy of the oracle.
+        Raise `Pause` to end the run without answering.
         """
         ...
 

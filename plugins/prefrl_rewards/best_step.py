@@ -39,7 +39,9 @@ class BestStep:
             return None
         values = np.repeat(levels[:, None], mdp.states, axis=1)
         for step in reversed(range(len(policy))):
-            values = _backup(mdp, step, levels, values)[:, np.arange(mdp.states), policy[step]]
+            values = _backup(mdp.at_step(step), levels, values)[
+                :, np.arange(mdp.states), policy[step]
+            ]
         return float(mdp.start @ values[0])
 
     def best_policy(self, mdp: MDP, horizon: int) -> Ints | None:
@@ -50,7 +52,7 @@ class BestStep:
         values = np.repeat(levels[:, None], mdp.states, axis=1)
         policies = np.zeros((len(levels), horizon, mdp.states), dtype=np.int64)
         for step in reversed(range(horizon)):
-            q = _backup(mdp, step, levels, values)
+            q = _backup(mdp.at_step(step), levels, values)
             policies[:, step] = np.where(mdp.allowed, q, -np.inf).argmax(axis=2)
             values = np.take_along_axis(q, policies[:, step, :, None], axis=2)[..., 0]
         bound = float(mdp.start @ values[0])
@@ -64,10 +66,10 @@ def _levels(mdp: MDP, horizon: int) -> Floats | None:
     """The distinct step rewards in rising order, unless there are too many to work through."""
     assert mdp.rewards is not None
     levels = np.unique(mdp.rewards)
-    return levels if len(levels) * len(mdp.rewards) * horizon <= WORK_LIMIT else None
+    return levels if len(levels) * len(mdp.rewards) / mdp.layers * horizon <= WORK_LIMIT else None
 
 
-def _backup(mdp: MDP, step: int, levels: Floats, values: Floats) -> Floats:
+def _backup(mdp: MDP, levels: Floats, values: Floats) -> Floats:
     """Q (levels, S, A) from the next step's `values` (levels, S)."""
     assert mdp.rewards is not None
     paid = np.searchsorted(levels, mdp.rewards)
@@ -75,5 +77,5 @@ def _backup(mdp: MDP, step: int, levels: Floats, values: Floats) -> Floats:
     for level in range(len(levels)):
         reached = np.maximum(paid, level)
         outcomes = np.where(mdp.ends, levels[reached], values[reached, mdp.next_states])
-        q[level] = mdp.expect(outcomes)[mdp.layer(step)]
+        q[level] = mdp.expect(outcomes)[0]
     return q

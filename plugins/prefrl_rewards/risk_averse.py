@@ -41,7 +41,7 @@ class RiskAverse:
     def value(self, mdp: MDP, policy: Ints) -> float:
         sure = np.zeros(mdp.states)
         for step in reversed(range(len(policy))):
-            sure = self._backup(mdp, step, sure)[np.arange(mdp.states), policy[step]]
+            sure = self._backup(mdp.at_step(step), sure)[np.arange(mdp.states), policy[step]]
         starts = np.flatnonzero(mdp.start)
         total = float(self._equivalents(sure[starts], mdp.start[starts], np.zeros(1, int))[0])
         if not math.isfinite(value := _utility(total, self.aversion)):
@@ -55,25 +55,27 @@ class RiskAverse:
         policy = np.zeros((horizon, mdp.states), dtype=np.int64)
         sure = np.zeros(mdp.states)
         for step in reversed(range(horizon)):
-            q = self._backup(mdp, step, sure)
+            q = self._backup(mdp.at_step(step), sure)
             policy[step] = np.where(mdp.allowed, q, -np.inf).argmax(axis=1)
             sure = q[np.arange(mdp.states), policy[step]]
         return policy
 
-    def _backup(self, mdp: MDP, step: int, sure: Floats) -> Floats:
+    def _backup(self, mdp: MDP, sure: Floats) -> Floats:
         """(S, A): the sure total that is as good as each action, -log(Z) / a."""
         assert mdp.rewards is not None
         totals = mdp.rewards + np.where(mdp.ends, 0.0, sure[mdp.next_states])
         filled = mdp.widths.ravel() > 0
         q = np.zeros(len(filled))
         q[filled] = self._equivalents(totals, mdp.probabilities, mdp.offsets[:-1][filled])
-        return np.asarray(q.reshape(mdp.widths.shape)[mdp.layer(step)])
+        return q.reshape(mdp.states, mdp.actions)
 
     def _equivalents(self, totals: Floats, chances: Floats, firsts: Ints) -> Floats:
         """The certainty equivalent of each gamble, which runs from one of `firsts` to the next."""
-        if self.aversion == 0:
+        if self.aversion == 0 or not len(firsts):
             return np.add.reduceat(chances * totals, firsts)
         worst = np.minimum.reduceat(totals, firsts)
         excess = totals - np.repeat(worst, np.diff(firsts, append=len(totals)))
         z = np.add.reduceat(chances * np.exp(-self.aversion * excess), firsts)
-        return np.asarray(worst - np.log(z) / self.aversion)
+        loss = np.add.reduceat(chances * np.expm1(-self.aversion * excess), firsts)  # z - 1
+        log_z = np.where(z < 0.5, np.log(z), np.log1p(np.maximum(loss, -0.9)))
+        return np.asarray(worst - log_z / self.aversion)

@@ -1,5 +1,6 @@
 """The quantities of Zhang, Wei and Ying (2024) for one problem, and the advice that follows."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 
@@ -104,7 +105,9 @@ def _uniform_value(problem: Problem, mdp: MDP) -> float | None:
     shares = np.repeat(np.tile(weights.ravel(), mdp.layers), mdp.widths.ravel())
     offsets = mdp.offsets[:: mdp.actions]
     mixed = attrs.evolve(mdp, actions=1, offsets=offsets, probabilities=mdp.probabilities * shares)
-    return problem.reward.value(mixed, np.zeros((problem.horizon, mdp.states), dtype=np.int64))
+    with contextlib.suppress(InputError):  # random play can overflow where good play does not
+        return problem.reward.value(mixed, np.zeros((problem.horizon, mdp.states), dtype=np.int64))
+    return None
 
 
 def _assumption_1(problem: Problem, mdp: MDP) -> bool | None:
@@ -177,7 +180,11 @@ def _with_duels(
         for size in sizes
     )
     found = attrs.evolve(found, smallest_batch=smallest, batches=rows, exact=duels.exact)
-    return _with_advice(found, [row for row in rows if row.oracle == found.oracle])
+    found = _with_advice(found, [row for row in rows if row.oracle == found.oracle])
+    if duels.skips:
+        advice = f"{found.advice} These figures leave out the effect of skip_below."
+        return attrs.evolve(found, exact=False, advice=advice)
+    return found
 
 
 def _queries(

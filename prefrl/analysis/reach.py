@@ -40,15 +40,16 @@ def best_reach(problem: Problem) -> Floats | None:
 
 def return_range(mdp: MDP, horizon: int, discount: float) -> float:
     """D: the length of an interval that holds 0 and the return of every tail."""
-    assert mdp.rewards is not None
-    filled, extent = mdp.widths.ravel() > 0, 0.0
+    extent = 0.0
     for sign in 1, -1:
         best, top = np.zeros(mdp.states), 0.0
-        for step in reversed(range(horizon)):
-            outcomes = sign * mdp.rewards + discount * np.where(mdp.ends, 0, best[mdp.next_states])
+        for now in map(mdp.at_step, reversed(range(horizon))):
+            assert now.rewards is not None
+            outcomes = sign * now.rewards + discount * np.where(now.ends, 0, best[now.next_states])
+            filled = now.widths.ravel() > 0
             rows = np.full(len(filled), -np.inf)
-            rows[filled] = np.maximum.reduceat(outcomes, mdp.offsets[:-1][filled])
-            best = rows.reshape(mdp.widths.shape)[mdp.layer(step)].max(axis=1)
+            rows[filled] = np.maximum.reduceat(outcomes, now.offsets[:-1][filled])
+            best = rows.reshape(mdp.states, mdp.actions).max(axis=1)
             top = max(top, float(best.max()))
             best[np.isneginf(best)] = 0
         extent += top

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from prefrl.analysis.record import Analysis
+from prefrl.declarations import Stop
 from prefrl.errors import Interrupted
 from prefrl.experiments.composition import assemble
 from prefrl.experiments.result import Result
@@ -61,7 +62,9 @@ def compose(
         with contextlib.nullcontext() if out is None else Store(out, write=True) as store:
             result = Run(composition, seed, curve=curve or store is not None).execute()
             if store:
-                store.save([Row.of(store.register(composition), result)])
+                number = store.register(composition)
+                if result.stop != Stop.PAUSED or seed not in store.finished_seeds(number):
+                    store.save([Row.of(number, result)])
             return result
     except Interrupted as interrupt:
         return interrupt.result

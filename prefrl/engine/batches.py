@@ -61,7 +61,9 @@ def _score(w: Core, start: int, myopic: bool) -> float:
             summary += w.weights[h - start] * reward
         else:
             summary = w.fold_update(summary, reward, w.fold_parameter)
-    if w.scoring == Scoring.FOLD.value:
+            if math.isnan(summary):
+                break
+    if w.scoring == Scoring.FOLD.value and not math.isnan(summary):
         summary = w.fold_finish(summary, w.fold_parameter)
     if not math.isfinite(summary):
         w.score = summary
@@ -147,8 +149,12 @@ def _ask(w: Core, first: int, second: int) -> int:
     w.first_mean = w.sums[2 * first + 1] / size(w, first)
     w.second_mean = w.sums[2 * second + 1] / size(w, second)
     if w.simulated:
+        odds = chances(w, w.first_mean, w.second_mean)
+        if not 0 <= odds[0] <= 1:
+            w.host(Call.COMPARE.value, 0, 0)
+            return -1
         w.oracle_stream += STRIDE
-        return draw_answer(chances(w, w.first_mean, w.second_mean), uniform(w.oracle_stream))
+        return draw_answer(odds, uniform(w.oracle_stream))
     count = gather(w, first, 0)
     return w.answer if w.host(Call.COMPARE.value, count, gather(w, second, count)) else -1
 

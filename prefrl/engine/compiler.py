@@ -1,44 +1,29 @@
-"""numba's settings, and a cache that cannot go stale.
+"""numba's settings, the guards that they leave to us, and the time that compiling takes."""
 
-numba keeps old machine code when a function that it calls changes in another file. So each
-package's code is cached in a folder named by a hash of its own sources and the engine's.
-"""
-
-import contextlib
 import functools
-import hashlib
 import logging
-import os
-import re
-import sys
+import math
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numba
-import platformdirs
-from numba.core import config, event, types
-from numba.core.compiler_lock import global_compiler_lock as _settings_lock
+from numba.core import event, types
+
+from prefrl.engine.cache import cache_for
+from prefrl.engine.jit import Compiled
 
 log = logging.getLogger("prefrl")
 SAFE: dict[str, Any] = {"error_model": "numpy", "boundscheck": True}
-ROOT = Path(__file__).parent.parent
-SHARED = ("engine", "toolkit", "rater.py", "trajectories.py", "declarations.py")
-
-# Only the framework files that compiled code can depend on go into the hash.
-ENTERS_COMPILED_CODE = re.compile(rb"@(jit|inline|native)|numba|IntEnum|def chances")
 
 
 def dispatcher(function: Callable[..., Any], inline: bool, signature: Any) -> Any:
     """The compiled form of `function`. An inline one does no reference counting."""
-    options: dict[str, Any] = SAFE | {
-        "forceinline": inline,
-        "_nrt": not inline,
-        "no_cfunc_wrapper": True,
-    }
-    with _cache_for(function) as cache:
-        compiled = numba.njit(cache=cache, **options)(function)
+    if "flat" in function.__code__.co_names:
+        raise TypeError(f"{function.__name__} uses .flat, which has no bounds checks; use .ravel()")
+    options: dict[str, Any] = {"forceinline": inline, "_nrt": not inline, "no_cfunc_wrapper": True}
+    with cache_for(function) as cache:
+        compiled = numba.njit(cache=cache, **SAFE, **options)(function)
     if signature is not None:
         compiled.compile(signature)
         compiled.disable_compile()
@@ -49,11 +34,35 @@ def dispatcher(function: Callable[..., Any], inline: bool, signature: Any) -> An
 
 @functools.cache
 def callback(function: Callable[..., float], arguments: int) -> Any:
-    """A function of floats, compiled so that the world can call it by its address."""
+    """A function of floats, compiled so that the world can call it by its address.
+
+    No exception can pass through such a call, so one that is raised becomes NaN.
+    """
     plain = getattr(function, "plain", function)
+    inner = Compiled(plain, inline=False)
+
+    def of_one(x: float) -> Any:
+        try:
+            return inner(x)
+        except Exception:
+            return math.nan
+
+    def of_two(x: float, y: float) -> Any:
+        try:
+            return inner(x, y)
+        except Exception:
+            return math.nan
+
+    def of_three(x: float, y: float, z: float) -> Any:
+        try:
+            return inner(x, y, z)
+        except Exception:
+            return math.nan
+
+    guarded: Any = (of_one, of_two, of_three)[arguments - 1]
     signature = types.float64(*[types.float64] * arguments)
-    with _cache_for(plain) as cache:
-        return numba.cfunc(signature, cache=cache, **SAFE)(plain)
+    with cache_for(plain) as cache:
+        return numba.cfunc(signature, cache=cache, **SAFE)(guarded)
 
 
 def _refuse_array_results(compiled: Any) -> None:
@@ -67,38 +76,6 @@ def _refuse_array_results(compiled: Any) -> None:
         add(result)
 
     compiled.add_overload = checked
-
-
-@contextlib.contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
-    package = sys.modules.get(function.__module__.partition(".")[0])
-    source = Path(function.__code__.co_filename)
-    folder = None
-    if source.is_file() and package is not None:
-        folder = _cache_folder(Path(next(iter(getattr(package, "__path__", [source])))))
-    settings: Any = config
-    with _settings_lock:
-        before, settings.CACHE_DIR = settings.CACHE_DIR, str(folder or "")
-        try:
-            yield folder is not None
-        finally:
-            settings.CACHE_DIR = before
-
-
-@functools.cache
-def _cache_folder(package: Path) -> Path | None:
-    """None if the user has no writable cache, in which case every process compiles."""
-    digest = hashlib.sha256(numba.__version__.encode())
-    for place in [ROOT / name for name in SHARED] + ([] if package == ROOT else [package]):
-        for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
-            source = file.read_bytes()
-            if package == place or ENTERS_COMPILED_CODE.search(source):
-                digest.update(source)
-    base = os.environ.get("PREFRL_CACHE") or platformdirs.user_cache_dir("prefrl")
-    folder = Path(base) / digest.hexdigest()[:16]
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else None
 
 
 class _Watch(event.Listener):

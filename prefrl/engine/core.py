@@ -72,7 +72,6 @@ class Core(ctypes.Structure):
 
     # The episode in play
     state: int
-    action: int
     clock: int
     live: bool
     terminated: bool

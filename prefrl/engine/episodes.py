@@ -60,7 +60,6 @@ def reset(w: Core) -> int:
 @native(i8(CORE, i8))
 def step(w: Core, action: int) -> int:
     h, cell = w.clock, w.state * w.actions + action
-    w.action = action
     if not w.live:
         raise ContractError("it called step() with no episode in play; check world.live")
     if not 0 <= action < w.actions:

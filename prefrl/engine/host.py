@@ -1,5 +1,6 @@
 """Fills the core from a problem and an oracle, and serves its calls back into Python."""
 
+import collections
 import ctypes
 import math
 import weakref
@@ -29,6 +30,10 @@ CULPRITS = {
     Call.SCORE: "reward",
     Call.COMPARE: "oracle",
 }
+
+# Compiled code gets views of the episode that keep nothing alive. In case a learner holds on to
+# one, the memory behind them is reused and never freed.
+_spare_buffers: dict[int, list[Floats]] = collections.defaultdict(list)
 
 
 class Host:
@@ -62,8 +67,11 @@ class Host:
         self._seed(seed)
         self._describe(problem)
         self._load_dynamics(problem)
-        self._load_reward(problem)
-        self._load_oracle(oracle)
+        for kind, load in ("reward", self._load_reward), ("oracle", self._load_oracle):
+            try:
+                load()
+            except Exception as error:
+                self.failure, core.halted = (kind, error), True
         self.pool = Pool(core)
 
         serve = weakref.WeakMethod(self._serve)  # so that a finished world is freed at once
@@ -90,9 +98,13 @@ class Host:
         core.stationary = problem.stationary
         low, high = problem.reward_range or (0.0, 1.0)
         core.reward_low, core.reward_high = low, high if high > low else low + 1
-        self.visited = np.zeros(horizon + 1, dtype=np.int64)
-        self.taken = np.zeros(horizon, dtype=np.int64)
-        self.paid = self.shown = np.zeros(horizon)
+        spare = _spare_buffers[horizon]
+        buffers = spare.pop() if spare else np.empty((4, horizon + 1))
+        weakref.finalize(self, spare.append, buffers)
+        buffers[:] = 0
+        self.visited, self.taken = buffers[:2].view(np.int64)
+        self.paid = self.shown = buffers[2]
+        self._labels = buffers[3]
         for name in "visited", "taken", "paid", "shown":
             core.attach(name, getattr(self, name))
         core.attach("weights", core.discount ** np.arange(horizon))
@@ -112,8 +124,8 @@ class Host:
         core.attach("gaps", np.zeros(cells) if gaps is None else gaps)
         core.gap_stride = 0 if gaps is None or len(gaps) == 1 else cells
 
-    def _load_reward(self, problem: Problem) -> None:
-        core, reward = self.core, problem.reward
+    def _load_reward(self) -> None:
+        core, problem, reward = self.core, self.problem, self.problem.reward
         if reward is None:
             core.scoring = Scoring.NONE
         elif problem.step_discount is not None:
@@ -127,8 +139,8 @@ class Host:
         else:
             core.scoring = Scoring.PYTHON
 
-    def _load_oracle(self, oracle: object) -> None:
-        core = self.core
+    def _load_oracle(self) -> None:
+        core, oracle = self.core, self._oracle
         core.numbers = isinstance(oracle, NumericOracle)
         core.can_compare = oracle is not None and not core.numbers
         if isinstance(oracle, SimulatedOracle):
@@ -145,9 +157,8 @@ class Host:
         if not low < high:
             raise ContractError("with_rewards() needs low < high")
         core = self.core
-        if not core.relabel:  # compiled code may hold a view of the array, so never replace it
-            self.shown = np.zeros(core.horizon)
-            core.attach("shown", self.shown)
+        self.shown = self._labels
+        core.attach("shown", self.shown)
         self.source = source
         core.numbers = core.relabel = True
         core.reward_low, core.reward_high = low, high
@@ -194,6 +205,8 @@ class Host:
             states, actions = self.visited[start : end + 1].copy(), self.taken[start:end].copy()
             trajectory = Trajectory(states, actions, rewards, start, core.terminated)
             core.score = float(self.problem.reward.score(trajectory))
+        elif math.isnan(core.score):
+            raise ContractError(f"its fold raised or gave NaN on the rewards {self.paid[:end]}")
         if not math.isfinite(core.score):
             error = ContractError if start >= 0 else InputError
             raise error(
@@ -202,7 +215,11 @@ class Host:
             )
 
     def _compare(self, first: int, second: int) -> None:
+        """Ask about that many rows of the outbox. Given none, only report a link's failure."""
         core, pool = self.core, self.pool
+        if core.simulated:
+            lead = core.scale * (core.first_mean - core.second_mean)
+            raise ContractError(f"its link gave no probability for a lead of {lead:g}")
         rows = pool.outbox[: first + second].copy()
         self.asking = True
         answer = self._oracle.compare(

@@ -4,6 +4,7 @@ import numbers
 from functools import cached_property
 
 import attrs
+import numpy as np
 
 import prefrl.limits as limits
 from prefrl.declarations import Budget, Need
@@ -121,7 +122,7 @@ def _own_horizon(env: BuiltEnvironment) -> int:
             "or make it a continuing problem with --discount."
         )
     require_count(horizon, "environment's horizon", 1, limits.HORIZON)
-    return horizon
+    return int(horizon)
 
 
 def require_count(count: object, what: str, least: int, most: int) -> None:
@@ -131,6 +132,11 @@ def require_count(count: object, what: str, least: int, most: int) -> None:
         raise InputError(
             f"The {what} must be a whole number from {least} to {most:,}, not {count!r}."
         )
+
+
+def _whole(count: int) -> int:
+    """A numpy integer as Python's own, which JSON can hold."""
+    return int(count) if isinstance(count, np.integer) else count
 
 
 def assemble(
@@ -147,6 +153,9 @@ def assemble(
     """Create the parts, fill in the defaults, and check that they fit each other."""
     require_count(episodes, "cap on episodes", 0, limits.BUDGET)
     require_count(queries, "cap on queries", 0, limits.BUDGET)
+    horizon, episodes, queries = (
+        n if n is None else _whole(n) for n in (horizon, episodes, queries)
+    )
     agent = create("learner", learner)
     takes_numbers = Need.NUMBERS in needs(agent)
     default_oracle = "numeric" if takes_numbers else "zero-one"
@@ -158,7 +167,8 @@ def assemble(
         and isinstance(discount, float)
         and 0 < discount < 1
     ):
-        horizon = agent.frame_length(discount)
+        with blaming("learner", agent):
+            horizon = agent.frame_length(discount)
     problem, reward_spec = pose(built, reward, horizon, discount)
     _check_mix(agent, judge, problem, built.spec)
 

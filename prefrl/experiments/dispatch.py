@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures as futures
 import contextlib
+import copy
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -88,7 +89,7 @@ def _run_here(
     for configuration, composition, seeds in work:
         for seed in seeds:
             try:
-                run = Run(composition, seed, curve=curves, on_progress=on_progress)
+                run = Run(_own_parts(composition), seed, curve=curves, on_progress=on_progress)
                 result = run.execute()
             except PrefrlError as error:
                 if len(work) == len(seeds) == 1 and not curves:
@@ -98,6 +99,14 @@ def _run_here(
             if run.interrupted:
                 raise Interrupted(result)
             yield [Row.of(configuration, result)]
+
+
+def _own_parts(composition: Composition) -> Composition:
+    """As on a worker, a run gets its own learner and oracle, unless they cannot be copied."""
+    with contextlib.suppress(Exception):
+        learner, oracle = copy.deepcopy((composition.learner, composition.oracle))
+        return attrs.evolve(composition, learner=learner, oracle=oracle)
+    return composition
 
 
 @contextlib.contextmanager

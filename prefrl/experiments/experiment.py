@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import attrs
+import cloudpickle
 
 import prefrl.limits as limits
 from prefrl.errors import InputError, suggest
 from prefrl.experiments.composition import Composition, assemble, build_environment, require_count
 from prefrl.registry import specs
-from prefrl.registry.components import create, fields_of
+from prefrl.registry.components import create, describe, fields_of
 from prefrl.registry.hooks import Kind
 from prefrl.registry.loading import default_registry
 
@@ -73,7 +74,9 @@ def read_experiments(path: str | os.PathLike[str]) -> list[Experiment]:
         raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{str(path)!r} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{str(path)!r} is not valid TOML: {error}.") from None
     groups, plugins = _listed(table.pop("group", {})), _listed(table.pop("plugins", []))
     if not groups or not all(isinstance(group, dict) for group in groups):
@@ -96,6 +99,7 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
     """Build and check every mix. A file that is not found is looked for in `folder` too."""
     jobs: list[Job] = []
     built: dict[object, object] = {}
+    _refuse_namesakes(experiments)
     for experiment in experiments:
         seeds = seed_range(experiment.seed, experiment.seeds)
         axes: dict[str, Sequence[Any]] = {
@@ -119,18 +123,33 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
                     mix["oracle"] = create("oracle", mix["oracle"])
             mix["env"] = built[key]
             jobs.append(Job(assemble(**mix), seeds))
-        _refuse_namesakes(experiment)
     return jobs
 
 
-def _refuse_namesakes(experiment: Experiment) -> None:
-    """Runs are stored under their components' names, so two functions cannot share one."""
-    for given in experiment.learners, experiment.oracles, experiment.rewards, experiment.envs:
+def _refuse_namesakes(experiments: Sequence[Experiment]) -> None:
+    """Runs are stored under their components' specs, so two that differ cannot share one."""
+    lists: dict[Kind, str] = {
+        "learner": "learners",
+        "oracle": "oracles",
+        "reward": "rewards",
+        "environment": "envs",
+    }
+    for kind, field in lists.items():
         named: dict[str, object] = {}
-        for part in given:
-            name = getattr(part, "__name__", None)
-            if name and named.setdefault(name, part) is not part:
-                raise InputError(f"Two functions are both called {name!r}. Name them apart.")
+        for part in (part for experiment in experiments for part in getattr(experiment, field)):
+            if not isinstance(part, str | Mapping | None):
+                spec = describe(create(kind, part))
+                if not _alike(named.setdefault(spec, part), part):
+                    raise InputError(
+                        f"Two different {kind}s would both be stored as {spec!r}. Name them apart, "
+                        "or make what differs a field of an attrs class."
+                    )
+
+
+def _alike(first: object, second: object) -> bool:
+    with contextlib.suppress(Exception):
+        return first == second or cloudpickle.dumps(first) == cloudpickle.dumps(second)
+    return False
 
 
 def _looking_in(folder: Path | None, spec: object) -> contextlib.AbstractContextManager[object]:

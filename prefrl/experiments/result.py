@@ -15,7 +15,7 @@ SAME_ARRAY = attrs.cmp_using(eq=np.array_equal)
 
 def reaches(value: float, optimum: float) -> bool:
     """Equal up to rounding, or greater."""
-    return value >= optimum - 1e-9 * abs(optimum) - 1e-15
+    return value >= optimum - 1e-9 * abs(optimum) - 1e-14
 
 
 class Point(NamedTuple):

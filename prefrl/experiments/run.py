@@ -57,8 +57,8 @@ class Run:
         self.interrupted = False
         self.unwound = False  # the learner did not return by itself at a cap
         self._problem = problem = composition.problem
-        with blaming("oracle or reward", composition.oracle):
-            self._host = Host(problem, composition.oracle, composition.budget, self.seed)
+        self._host = Host(problem, composition.oracle, composition.budget, self.seed)
+        self._raise_failure()
         self._core = self._host.core
         self.said = Statements()
         knows_dynamics = Need.DYNAMICS in needs(composition.learner)
@@ -93,17 +93,20 @@ class Run:
                 host.failure = host.failure or ("learner", error)
             finally:
                 host.on_tick = _nothing
-            if host.failure:
-                kind, failure = host.failure
-                parts: dict[str, object] = {
-                    "learner": learner,
-                    "oracle": self.composition.oracle,
-                    "reward": self._problem.reward,
-                    "environment": self._problem.source,
-                }
-                raise blame(kind, parts[kind], failure)
+            self._raise_failure()
             seconds = learning_clock() - self._began - self._watching
             return self._result(seconds)
+
+    def _raise_failure(self) -> None:
+        if self._host.failure:
+            kind, error = self._host.failure
+            parts: dict[str, object] = {
+                "learner": self.composition.learner,
+                "oracle": self.composition.oracle,
+                "reward": self._problem.reward,
+                "environment": self._problem.source,
+            }
+            raise blame(kind, parts[kind], error)
 
     def pause(self) -> None:
         """End the run at the learner's next `running()`. Any thread may call it."""
@@ -158,7 +161,7 @@ class Run:
         self._watching += self._last_tick - now
 
     def _may_value(self) -> bool:
-        """A black box is one object, so evaluating on it would disturb an episode in play."""
+        """A black box that cannot be copied is evaluated on itself, so only between episodes."""
         return self._problem.mdp is not None or not (self._core.live or self._core.continuing)
 
     @contextlib.contextmanager

@@ -187,9 +187,9 @@ class Store:
             ) from error
 
     def read(self, query: str, *parameters: object) -> Iterator[Any]:
-        """The rows of a query."""
+        """The rows of a query, fetched at once, since an open cursor would block the writer."""
         try:
-            yield from self.connection.execute(query, parameters)
+            return iter(self.connection.execute(query, parameters).fetchall())
         except sqlite3.DatabaseError as error:
             raise InputError(f"{str(self.path)!r} is damaged: {error}.") from None
 
@@ -240,19 +240,19 @@ class Store:
             for number, settings, labels, digest in rows
         ]
 
-    def results(self, configuration: Configuration, seeds: range | None = None) -> Iterator[Result]:
+    def results(self, configuration: Configuration) -> Iterator[Result]:
         """The stored results of one mix, by seed."""
-        seeds = range(2**63 - 1) if seeds is None else seeds
-        ((packed,),) = self.read(
-            "SELECT decisions FROM configurations WHERE id = ?", configuration.id
-        )
+        number, last = configuration.id, -1
+        ((packed,),) = self.read("SELECT decisions FROM configurations WHERE id = ?", number)
         bits = np.unpackbits(np.frombuffer(packed, dtype=np.uint8)).astype(bool)
-        for text, curve in self.read(
-            "SELECT result, curve FROM runs WHERE configuration = ? AND seed >= ? AND seed < ? "
-            "AND result IS NOT NULL ORDER BY seed",
-            *(configuration.id, seeds.start, seeds.stop),
-        ):
-            record = json.loads(text)
-            rows, states = len(record["policy"]), len(record["policy"][0])
-            decisions = bits[: rows * states].reshape(rows, states)
-            yield result_from_dict(record, configuration.labels, decisions, json.loads(curve))
+        page = (
+            "SELECT seed, result, curve FROM runs WHERE configuration = ? AND seed > ? "
+            "AND result IS NOT NULL ORDER BY seed LIMIT 20"
+        )
+        while rows := list(self.read(page, number, last)):
+            last = rows[-1][0]
+            for _, text, curve in rows:
+                record = json.loads(text)
+                shape = len(record["policy"]), len(record["policy"][0])
+                decisions = bits[: shape[0] * shape[1]].reshape(shape)
+                yield result_from_dict(record, configuration.labels, decisions, json.loads(curve))

@@ -1,12 +1,14 @@
 """The true value of a policy: exact where that is tractable, and otherwise by Monte Carlo."""
 
+import contextlib
+import copy
 import math
-import weakref
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+import prefrl.limits as limits
 from prefrl.arrays import Floats, Ints
 from prefrl.declarations import Budget
 from prefrl.errors import Stopped
@@ -30,15 +32,14 @@ class Valuation:
     """Evaluates policies of one problem, and remembers recent ones."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem: Problem = weakref.proxy(problem)
+        self._problem = problem
         self._memo: dict[tuple[bytes, bool], Estimate] = {}
 
     @classmethod
     def of(cls, problem: Problem) -> "Valuation":
         """The valuation that all runs on `problem` share."""
-        if problem not in _SHARED:
-            _SHARED[problem] = cls(problem)
-        return _SHARED[problem]
+        shared: Valuation = vars(problem).setdefault("valuation", cls(problem))
+        return shared
 
     def value(self, policy: Ints, rough: bool = False) -> Estimate | None:
         """None without a reward. A `rough` estimate, for curves, samples a tenth as much."""
@@ -111,16 +112,28 @@ class Valuation:
                 return 0.0
         return share
 
-    def _sampled(self, policy: Ints, rough: bool) -> Estimate:
+    @cached_property
+    def _sampled_problem(self) -> Problem:
+        """With a black box of its own, so that sampling leaves a run alone, and if continuing,
+        with episodes long enough that the rest is worth a ten-thousandth."""
         problem = self._problem
+        model, horizon = problem.model, problem.horizon
+        if problem.mdp is None:
+            with contextlib.suppress(Exception):
+                model = copy.deepcopy(model)
+        if problem.discount is not None:
+            horizon = min(math.ceil(math.log(1e-4) / math.log(problem.discount)), limits.HORIZON)
+        return Problem(model, problem.reward, horizon, problem.discount)
+
+    def _sampled(self, policy: Ints, rough: bool) -> Estimate:
+        problem = self._sampled_problem
+        if problem.discount is not None:
+            policy = np.tile(policy[0], (problem.horizon, 1))
         compiled = problem.mdp is not None and isinstance(problem.reward, FoldedReward)
         count = (20_000 if compiled else 2_000) // (10 if rough else 1)
         scores = sample_scores(problem, policy, count)
         mean, radius = float(scores.mean()), 1.96 * float(scores.std(ddof=1)) / math.sqrt(count)
         return Estimate(mean, (mean - radius, mean + radius))
-
-
-_SHARED: weakref.WeakKeyDictionary[Problem, Valuation] = weakref.WeakKeyDictionary()
 
 
 def sample_scores(problem: Problem, policy: Ints, count: int) -> Floats:

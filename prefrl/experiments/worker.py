@@ -87,9 +87,11 @@ def perform(task: Task) -> tuple[list[Row], float] | None:
         if len(unpacked) >= KEPT_UNPACKED:
             del unpacked[next(iter(unpacked))]
         unpacked[task.problem] = pickle.loads(parcel)
-    composition = attrs.evolve(pickle.loads(task.parts), problem=unpacked[task.problem])
-    began = time.perf_counter()
-    rows = [_row(composition, task, seed) for seed in task.seeds]
+    began, problem = time.perf_counter(), unpacked[task.problem]
+    # Each run gets its own learner and oracle, in case they keep state.
+    rows = [
+        _row(attrs.evolve(pickle.loads(task.parts), problem=problem), task, s) for s in task.seeds
+    ]
     return rows, time.perf_counter() - began
 
 

@@ -19,8 +19,9 @@ def count_trajectories(mdp: MDP, policy: Ints, step: int = 0) -> Ints:
     """(S,): how many ways an episode can go on from each state at `step`, up to a billion."""
     ways, every = np.ones(mdp.states), np.arange(mdp.states)
     for h in reversed(range(step, len(policy))):
-        outcomes = np.where(mdp.ends, 1.0, ways[mdp.next_states]) / mdp.probabilities
-        ways = np.minimum(mdp.expect(outcomes)[mdp.layer(h)][every, policy[h]], 1e9)
+        now = mdp.at_step(h)
+        outcomes = np.where(now.ends, 1.0, ways[now.next_states]) / now.probabilities
+        ways = np.minimum(now.expect(outcomes)[0][every, policy[h]], 1e9)
     return np.rint(ways).astype(np.int64)
 
 

@@ -57,7 +57,9 @@ def action_weights(mdp: MDP, actions: Ints) -> Floats:
     return np.asarray(actions[:, None] == np.arange(mdp.actions), dtype=float)
 
 
-def stationary_values(mdp: MDP, weights: Floats, discount: float) -> Floats:
+def stationary_values(
+    mdp: MDP, weights: Floats, discount: float, guess: Floats | None = None
+) -> Floats:
     """(S,): the discounted values of following `weights` (S, A) for ever."""
     from scipy import sparse
     from scipy.sparse.linalg import spsolve
@@ -65,21 +67,26 @@ def stationary_values(mdp: MDP, weights: Floats, discount: float) -> Floats:
     cells = np.arange(weights.size)
     mix = sparse.csr_array((weights.ravel(), (cells // mdp.actions, cells)))
     chain, paid = mix @ mdp.onward[0], mix @ mdp.mean_rewards[0].ravel()
-    if mdp.states <= 2000:
+    rows, columns = chain.nonzero()
+    if mdp.states <= 2000 or np.abs(rows - columns).max(initial=0) <= 50:
         system = sparse.csc_array(sparse.eye_array(mdp.states) - discount * chain)
         return np.asarray(spsolve(system, paid), dtype=float).reshape(mdp.states)
-    # Factoring a large sparse matrix can fill it in, so sum the series to rounding error.
-    values = np.zeros(mdp.states)
+    # Factoring a large matrix that is not banded can fill it in, so iterate to rounding error.
+    values = np.zeros(mdp.states) if guess is None else guess
     for _ in range(int(np.log(1e-14) / np.log(discount)) + 1):
-        values = paid + discount * (chain @ values)
+        change = paid + discount * (chain @ values) - values
+        values = values + change
+        if np.abs(change).max() <= 1e-15 * np.abs(values).max():
+            break
     return values
 
 
 def stationary_optimal_q(mdp: MDP, discount: float) -> Floats:
     """Q* (S, A) of the continuing problem, by policy iteration."""
     actions, every = mdp.allowed.argmax(axis=1), np.arange(mdp.states)
+    values = None
     while True:
-        values = stationary_values(mdp, action_weights(mdp, actions), discount)
+        values = stationary_values(mdp, action_weights(mdp, actions), discount, values)
         q = np.where(mdp.allowed, backup(mdp, 0, values, discount), -np.inf)
         better = q.max(axis=1) > q[every, actions] + 1e-11 * np.abs(values).max()
         if not better.any():

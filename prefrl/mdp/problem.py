@@ -21,7 +21,7 @@ from prefrl.protocols import AdditiveReward, TrajectoryReward
 def frame_length(discount: float, epsilon: float = 0.1) -> int:
     """H = log(1 / (ε (1 - γ)²)) / (1 - γ): a policy that is best for the first of H steps is
     ε-optimal for ever, with rewards in [0, 1] (Zhang, Wei and Ying 2024, section 4)."""
-    return max(1, math.ceil(-math.log(epsilon * (1 - discount) ** 2) / (1 - discount)))
+    return max(1, math.ceil(-(math.log(epsilon) + 2 * math.log1p(-discount)) / (1 - discount)))
 
 
 def reward_range(model: MDP | BlackBox) -> tuple[float, float] | None:
@@ -156,7 +156,8 @@ class Problem:
             return None
         values = planning.best_values(q)[..., None]
         gaps = values - q
-        gaps[gaps <= 1e-11 * np.abs(values)] = 0.0
+        largest_step = max(map(abs, self.reward_range or (0.0,)))
+        gaps[gaps <= 1e-11 * np.abs(values) + 1e-14 * largest_step] = 0.0
         return gaps
 
     def __getstate__(self) -> dict[str, object]:

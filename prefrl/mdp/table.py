@@ -185,6 +185,27 @@ class MDP:
         """The layer that serves a step."""
         return min(step, self.layers - 1)
 
+    def at_step(self, step: int) -> MDP:
+        """The stationary table that has this step's transitions at every step."""
+        return self._layer_tables[self.layer(step)] if self.layers > 1 else self
+
+    @cached_property
+    def _layer_tables(self) -> list[MDP]:
+        tables, size = [], self.states * self.actions
+        for layer in range(self.layers):
+            offsets = self.offsets[layer * size : (layer + 1) * size + 1]
+            span = slice(offsets[0], offsets[-1])
+            table = attrs.evolve(
+                self,
+                offsets=offsets - offsets[0],
+                next_states=self.next_states[span],
+                probabilities=self.probabilities[span],
+                rewards=None if self.rewards is None else self.rewards[span],
+                ends=self.ends[span],
+            )
+            tables.append(table)
+        return tables
+
     def row(self, state: int, action: int, step: int = 0) -> slice:
         """Where the outcomes of an action lie in `next_states` and the arrays beside it."""
         row = (self.layer(step) * self.states + state) * self.actions + action

@@ -56,6 +56,7 @@ class Duels:
         order = np.argsort(gaps[rivals], kind="stable")
         self.all = [Duel(*cell) for cell in np.argwhere(rivals)[order].tolist()]
         self.kept = sorted(self.all[:MAX_SCREENED], key=self._ease)[:MAX_DUELS]
+        self.skips = rater.skip_below > -math.inf
         self.exact = len(self.kept) == len(self.all)
         self._chance = functools.cache(self._compute_chance)
         self._lead = functools.cache(self._compute_lead)
@@ -65,7 +66,11 @@ class Duels:
 
     def _ease(self, duel: Duel) -> float:
         ours, theirs = self._laws(*duel[:2], int(self._best[duel[:2]]), duel.rival)
-        noise = 0.0 if self._judge.rater.sharp else 3 / self._judge.rater.scale**2
+        noise = (
+            0.0
+            if self._judge.rater.sharp
+            else 3 / min(max(self._judge.rater.scale, 1e-100), 1e100) ** 2
+        )
         spread = math.sqrt((ours.variance + theirs.variance) / 8 + noise)
         return (ours.mean - theirs.mean) / (spread + 1e-300)
 

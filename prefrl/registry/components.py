@@ -1,6 +1,7 @@
 """Makes a component from a spec or an object, and writes the spec of a component."""
 
 import contextlib
+import enum
 import functools
 import hashlib
 import inspect
@@ -178,7 +179,8 @@ def name_of(component: object) -> str:
     if entry := _entry_of(component):
         return entry.name
     if isinstance(component, FunctionComponent):
-        return str(getattr(component.function, "__name__", type(component.function).__name__))
+        function = getattr(component.function, "func", component.function)  # of a partial
+        return str(getattr(function, "__name__", type(function).__name__))
     return type(component).__name__
 
 
@@ -191,14 +193,16 @@ def describe(component: object) -> str:
     values: dict[str, object] = {}
     if isinstance(component, FunctionComponent):
         if isinstance(component.function, functools.partial):
-            values = dict(component.function.keywords)
+            values = {f"_{at}": value for at, value in enumerate(component.function.args)}
+            values |= component.function.keywords
     elif attrs.has(type(component)):
         for field in fields_of(type(component)):
             value = getattr(component, field.name)
             values.update(value if field.metadata.get("rest") else {field.name: value})
     else:
-        settings = inspect.signature(type(component)).parameters
-        values = {key: getattr(component, key) for key in settings if hasattr(component, key)}
+        for key in inspect.signature(type(component).__init__).parameters:
+            for attribute in (name for name in (f"_{key}", key) if hasattr(component, name)):
+                values[key] = getattr(component, attribute)
     return specs.write(name_of(component), {key: _plain(value) for key, value in values.items()})
 
 
@@ -209,11 +213,18 @@ def _plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, np.ndarray):
         return f"array-{hashlib.sha256(value.tobytes()).hexdigest()[:12]}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=str)
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     if value is None or isinstance(value, str | int | float | dict):
         return value
-    return specs.Nested(describe(FunctionComponent(value) if inspect.isroutine(value) else value))
+    wrapped = inspect.isfunction(value) or isinstance(value, functools.partial)
+    if not wrapped and (inspect.isroutine(value) or isinstance(value, type)):
+        return getattr(value, "__name__", "function")
+    return specs.Nested(describe(FunctionComponent(value) if wrapped else value))
 
 
 def summary_of(factory: Callable[..., object]) -> str:

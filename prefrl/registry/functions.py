@@ -18,7 +18,8 @@ class FunctionComponent:
         self.function = function
         self.__doc__ = function.__doc__
         vars(self).update(getattr(function, "__dict__", {}))
-        self._takes_rng = len(inspect.signature(function).parameters) > 2
+        third = list(inspect.signature(function).parameters.values())[2:3]
+        self._takes_rng = any(p.name == "rng" or p.default is p.empty for p in third)
 
     def learn(self, world: World) -> None:
         self.function(world)

@@ -66,6 +66,9 @@ def bands(panel: Panel, measure: str, axis: Axis) -> list[Band]:
         if (known := ~np.isnan(samples).any(axis=0)).any():
             x, samples = x[known], samples[:, known]
             low, high = bootstrap_band(samples) if len(samples) > 1 else (None, None)
+            if low is not None and high is not None:  # a t interval can leave the possible range
+                ceiling = series.optimal_value if measure == "value" else None
+                low, high = low.clip(0 if measure == "regret" else None), high.clip(None, ceiling)
             found.append(Band(index, series.name, x, samples.mean(axis=0), low, high))
     return found
 

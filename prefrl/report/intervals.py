@@ -9,7 +9,8 @@ from scipy import special
 from prefrl.arrays import Floats
 
 RESAMPLES = 2000
-MAX_RESAMPLED = 2000  # with more seeds, the bootstrap and the normal interval agree
+# With fewer seeds a bootstrap is too narrow, and with more it agrees with Student's t.
+RESAMPLED = range(8, 2001)
 
 
 class Mean(NamedTuple):
@@ -23,14 +24,15 @@ class Mean(NamedTuple):
 def bootstrap_band(samples: Floats) -> tuple[Floats, Floats]:
     """The ends of the interval for the mean of each column of `samples` (seeds, columns).
 
-    Plain percentiles are too narrow for few seeds, so the levels are widened as Student's t
-    would widen a normal interval.
+    The percentiles' levels are widened as Student's t would widen a normal interval.
     """
     count = len(samples)
     spread = float(special.stdtrit(count - 1, 0.975))
-    if count > MAX_RESAMPLED:
-        radius = spread * samples.std(axis=0, ddof=1) / math.sqrt(count)
-        return samples.mean(axis=0) - radius, samples.mean(axis=0) + radius
+    if count not in RESAMPLED:
+        offsets = samples - samples[0]
+        radius = spread * offsets.std(axis=0, ddof=1) / math.sqrt(count)
+        centre = samples[0] + offsets.mean(axis=0)
+        return centre - radius, centre + radius
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
     tail = float(special.ndtr(-math.sqrt(count / (count - 1)) * spread))
     low, high = samples[0] + np.quantile(

@@ -97,3 +97,9 @@ def test_sampled_tails_agree_with_backward_induction():
     )
     assert not sampled.exact
     assert sampled.mean == pytest.approx(summed.mean, abs=4 * (summed.variance / 1000) ** 0.5)
+
+
+def test_a_tie_at_zero_survives_rounding():
+    rows = [(0, 0, 1, 1, 0.1), (1, 0, 2, 1, 0.2), (2, 0, 3, 1, -0.3), (0, 1, 3, 1, 0)]
+    found = analyze(MDP.from_rows(rows))
+    assert (found.tied, found.min_gap) == (1, None)

@@ -102,3 +102,9 @@ def test_an_episode_that_must_end_gives_its_own_horizon():
 def test_risk_aversion_that_overflows_says_so():
     with pytest.raises(InputError, match=r"[Ss]cale the rewards"):
         compose("bsad", env="bandit:[-900,0]", reward="risk-averse")
+
+
+@pytest.mark.parametrize("env", ["riverswim", "deepsea:5"])
+def test_a_vanishing_aversion_is_risk_neutral(env):
+    values = (Valuation.of(problem(env, r)).optimal_value for r in ("risk-averse:1e-18", None))
+    assert next(values) == pytest.approx(next(values))

@@ -308,3 +308,73 @@ def test_a_learner_cannot_change_the_table():
     vandal.needs = {Need.DYNAMICS}
     with pytest.raises(PluginError, match="read-only"):
         compose(vandal)
+
+
+def add_small(total, reward, _):
+    if reward > 5:
+        raise ValueError("too large")
+    return total + reward
+
+
+class Fragile:
+    def score(self, trajectory):
+        return self.fold().score(trajectory.rewards)
+
+    def fold(self):
+        return prefrl.Fold(0.0, add_small, lambda total, _: total)
+
+
+class Overflowing:
+    def rater(self):
+        return prefrl.Rater(lambda x: np.exp(x) / (1 + np.exp(x)))
+
+    def compare(self, first, second, rng):
+        return self.rater().compare(first, second, rng)
+
+
+@jit
+def unchecked(table):
+    table.flat[10**9] = 1
+
+
+def test_mistakes_inside_compiled_rewards_and_links_end_the_run():
+    with pytest.raises(PluginError, match=r"The reward 'Fragile'.*fold raised"):
+        compose("bsad", reward=Fragile())
+    with pytest.raises(PluginError, match=r"The oracle 'Overflowing'.*no probability"):
+        compose("bsad", Overflowing(), "bandit:[0,1000]")
+    with pytest.raises(PluginError, match="no bounds checks"):
+        compose(lambda world: unchecked(np.zeros(2)))
+
+
+def test_a_continuing_black_box_is_valued_beyond_one_frame():
+    class Steady(Coin):
+        def step(self, state, action, rng):
+            return 0, 1.0, False
+
+    result = compose("bsad", env=Steady(), discount=0.5, horizon=2, episodes=0)
+    assert result.value == pytest.approx(2, rel=1e-4)
+
+
+def test_recording_a_curve_does_not_change_a_run_on_a_black_box():
+    def restless(world):
+        world.recommend(
+            lambda: (
+                np.full_like(zeros(world), world.queries % 2)
+                ^ np.tri(*zeros(world).shape, world.queries % 500, dtype=int)
+            )
+        )
+        batch = world.new_batch()
+        while world.running():
+            world.collect(batch, zeros(world) + 1, 5)
+            for _ in range(8):
+                world.compare(batch, batch)
+
+    mix = {"env": "gym:Blackjack-v1", "queries": 16}
+    assert compose(restless, curve=True, **mix) == compose(restless, **mix)
+
+
+def test_a_function_oracle_keeps_its_own_third_parameter():
+    def lenient(first, second, margin=100.0):
+        return Answer.TIE if abs(first.mean - second.mean) < margin else Answer.FIRST
+
+    assert compose("bsad", lenient, queries=3).ties == 3

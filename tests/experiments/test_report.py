@@ -21,7 +21,7 @@ def panel_of(path, **experiment):
     return panel
 
 
-@pytest.mark.parametrize("seeds", [8, 60])
+@pytest.mark.parametrize("seeds", [2, 4, 8, 30])
 def test_intervals_cover_the_true_mean_about_95_times_in_100(seeds):
     rng = np.random.default_rng(0)
     means = [mean_of(rng.normal(size=seeds)) for _ in range(400)]

@@ -1,4 +1,5 @@
 import concurrent.futures
+import functools
 import os
 import resource
 import signal
@@ -10,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from prefrl import MDP, Experiment, InputError, Study, compose, sweep
+from prefrl import MDP, Answer, Experiment, InputError, Study, compose, sweep
 from prefrl.experiments.store import Store
 
 LONG = 'learners = ["bsad:batch_size=[8,16]"]\noracles = ["bt"]\nseeds = 60\n'
@@ -212,3 +213,46 @@ def test_a_study_of_format_1_opens_whole(cli, tmp_path):
     assert found[0].policy("common start") == "risky" and found[0].guarantee.batch_size == 32
     assert found[2].policy.labels.grid.rows[0] == "SFFF"
     assert cli("report", path, "--out", tmp_path / "report").status == 0
+
+
+class Fixed:
+    def __init__(self, action):
+        self._action = action
+
+    def learn(self, world):
+        world.recommend(np.array([[self._action]]))
+
+
+def fixed(action, world):
+    Fixed(action).learn(world)
+
+
+def test_objects_and_partials_that_differ_are_stored_apart(tmp_path):
+    learners = [Fixed(0), Fixed(1), functools.partial(fixed, 2), functools.partial(fixed, 3)]
+    experiment = Experiment(learners=learners, envs="bandit", episodes=list(np.array([5])))
+    assert [r.value for r in sweep(experiment, tmp_path / "s.db", jobs=1).results()] == [
+        0,
+        0.25,
+        0.5,
+        0.75,
+    ]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_oracle_with_state_starts_each_run_afresh(tmp_path, jobs):
+    class Tiring:
+        asked = 0
+
+        def compare(self, first, second, rng):
+            self.asked += 1
+            return Answer.TIE if self.asked > 10 else Answer.FIRST
+
+    experiment = Experiment(learners="bsad", oracles=Tiring(), queries=15, seeds=6)
+    assert {r.ties for r in sweep(experiment, tmp_path / "s.db", jobs=jobs).results()} == {5}
+
+
+def test_a_reader_does_not_block_the_writer(tmp_path):
+    reading = sweep(Experiment(learners="bsad", seeds=3), tmp_path / "s.db", jobs=1).results()
+    next(reading)
+    compose("bsad:4", out=tmp_path / "s.db")
+    assert len(results(tmp_path / "s.db")) == 4

@@ -99,3 +99,14 @@ def test_a_changed_callee_in_another_file_is_not_served_from_the_cache(install, 
         (package / "rule.py").write_text(f"import prefrl\n@prefrl.jit\ndef count(): return {count}")
         process = spawn("compose", "--learner", "c", "--json", env={"PYTHONPATH": str(tmp_path)})
         assert f'"{2 * count}"]' in process.communicate()[0]
+
+
+def test_a_changed_global_is_not_served_from_the_cache(tmp_path, spawn):
+    (path := tmp_path / "setting.py").write_text(
+        "import os, prefrl\nK = int(os.environ['K'])\n@prefrl.jit\ndef k(): return K\n"
+        "@prefrl.hookimpl\n"
+        "def prefrl_learners(): return {'k': lambda world: world.note(str(k()))}"
+    )
+    for k in "1", "25":
+        process = spawn("compose", "--plugin", path, "--learner", "k", "--json", env={"K": k})
+        assert f'"{k}"]' in process.communicate()[0]
