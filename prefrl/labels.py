@@ -32,9 +32,10 @@ def _names(names: Iterable[object]) -> tuple[str, ...]:
 class Labels:
     """Names and pictures of a problem. Without names, states and actions go by number.
 
-    `draw` makes an SVG picture of a batch for the `web` oracle. The last three fields are for
-    environments that do not count from 0: action `a` is their `first_action + a`, and state `s`
-    is their observation `state_starts + unravel_index(s, state_sizes)`.
+    `draw` makes an SVG picture of a batch for the `web` oracle. The other fields are for
+    environments that number things their own way. State `s` is their observation
+    `state_starts + unravel_index(s, state_sizes)`. Action `a` is their `first_action + a`, or if
+    it has several parts, the array `action_starts + unravel_index(a, action_sizes)`.
     """
 
     states: tuple[str, ...] = attrs.field(default=(), converter=_names)
@@ -44,6 +45,8 @@ class Labels:
     first_action: int = 0
     state_sizes: tuple[int, ...] = ()
     state_starts: tuple[int, ...] = ()
+    action_sizes: tuple[int, ...] = ()
+    action_starts: tuple[int, ...] = ()
 
     def state(self, index: int) -> str:
         """The name of a state."""

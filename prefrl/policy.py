@@ -32,6 +32,8 @@ class Policy:
             raise InputError(f"State {observation!r} is terminal, so it has no action.")
         if isinstance(observation, str):
             return self.labels.action(action)
+        if sizes := self.labels.action_sizes:
+            return np.add(np.unravel_index(action, sizes), self.labels.action_starts or 0)
         return action + self.labels.first_action
 
     def _index(self, observation: Any) -> int:

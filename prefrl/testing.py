@@ -15,7 +15,9 @@ from prefrl.errors import InputError, PrefrlError
 from prefrl.interview import Person
 from prefrl.protocols import NumericOracle, Simulator
 from prefrl.registry import specs
-from prefrl.registry.components import METHODS, blaming, create, name_of
+from prefrl.registry.blaming import blaming
+from prefrl.registry.components import METHODS, create
+from prefrl.registry.describing import name_of
 from prefrl.registry.hooks import Kind
 from prefrl.registry.loading import default_registry
 

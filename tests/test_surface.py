@@ -14,7 +14,7 @@ import attrs
 import pytest
 
 from prefrl.cli import main
-from prefrl.registry.components import fields_of
+from prefrl.registry.describing import fields_of
 from prefrl.registry.loading import default_registry
 
 ROOT = Path(__file__).parent.parent

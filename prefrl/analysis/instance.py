@@ -19,7 +19,9 @@ from prefrl.mdp.table import MDP
 from prefrl.odds.duels import MAX_BATCH, Duels, smallest_batch
 from prefrl.odds.tails import Tails
 from prefrl.protocols import SimulatedOracle, SolvableReward
-from prefrl.registry.components import blaming, create, describe, name_of
+from prefrl.registry.blaming import blaming
+from prefrl.registry.components import create
+from prefrl.registry.describing import describe, name_of
 
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 MAX_SCORED_CELLS = 600  # decisions × actions, for a reward that is not additive

@@ -21,6 +21,7 @@ def small_mdp(*, barred: bool = False, rewards_reversed: bool = False) -> MDP:
     transitions = rng.dirichlet(np.ones(states), size=(states, 3))
     rewards = np.linspace(-1, 2, 3 * states)[rng.permutation(3 * states)]
     if barred:
+        transitions = 0.7 * transitions + 0.3 * np.eye(states)[4]
         transitions[0, 0] = transitions[1, 2] = transitions[2, :2] = transitions[4] = 0
     rewards = rewards[::-1] if rewards_reversed else rewards
     return MDP.from_arrays(transitions, rewards.reshape(states, 3), order="sas", horizon=4)

@@ -1,5 +1,6 @@
 """What the commands share: options, messages on standard error, and exit statuses."""
 
+import contextlib
 import json
 import logging
 import os
@@ -24,7 +25,8 @@ def say(message: str) -> None:
 
 def print_json(record: Mapping[str, object]) -> None:
     """One object on one line of standard output."""
-    print(json.dumps(record, allow_nan=False), flush=True)
+    out = click.get_current_context().meta["prefrl.stdout"]
+    print(json.dumps(record, allow_nan=False), file=out, flush=True)
 
 
 class _Messages(logging.Handler):
@@ -101,6 +103,14 @@ def _load(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> Non
         load_plugin(path)
 
 
+def _reserve_stdout(ctx: click.Context, _: click.Parameter, as_json: bool) -> bool:
+    """Send whatever a plugin prints to standard error."""
+    if as_json:
+        ctx.meta["prefrl.stdout"] = sys.stdout
+        ctx.find_root().with_resource(contextlib.redirect_stdout(sys.stderr))
+    return as_json
+
+
 def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -138,5 +148,12 @@ def problem_options(command: Command) -> Command:
     )(command)
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+json_option = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    is_eager=True,
+    callback=_reserve_stdout,
+    help="Print one JSON object a line.",
+)
 jobs_option = click.option("--jobs", type=Count(), help="Processes to use [all cores].")

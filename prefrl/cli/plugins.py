@@ -40,7 +40,7 @@ def plugins(name: str | None, as_json: bool) -> None:
 def _record(entry: "Entry") -> dict[str, Any]:
     import attrs
 
-    from prefrl.registry.components import fields_of, summary_of
+    from prefrl.registry.describing import fields_of, summary_of
 
     def plain(default: object) -> object:
         return default if isinstance(default, str | int | float | tuple) else None
@@ -63,7 +63,7 @@ def _record(entry: "Entry") -> dict[str, Any]:
 
 def _list(entries: list["Entry"]) -> None:
     from prefrl.labels import printable
-    from prefrl.registry.components import summary_of
+    from prefrl.registry.describing import summary_of
 
     formatter = click.HelpFormatter(max_width=110)
     for kind in dict.fromkeys(entry.kind for entry in entries):

@@ -208,11 +208,10 @@ class Host:
         elif math.isnan(core.score):
             raise ContractError(f"its fold raised or gave NaN on the rewards {self.paid[:end]}")
         if not math.isfinite(core.score):
-            error = ContractError if start >= 0 else InputError
-            raise error(
-                f"a trajectory whose step rewards sum to {self.paid[:end].sum():g} scored "
-                f"{core.score}, but scores must be finite. Scale the rewards down."
-            )
+            found = f"trajectory whose rewards sum to {self.paid[:end].sum():g} scored {core.score}"
+            if start >= 0:
+                raise ContractError(f"a {found}, but scores must be finite")
+            raise InputError(f"A {found}. Scale the rewards down.")
 
     def _compare(self, first: int, second: int) -> None:
         """Ask about that many rows of the outbox. Given none, only report a link's failure."""

@@ -119,7 +119,7 @@ class CompiledWorld:
 
     def rewards(self) -> Floats:
         episodes.show_rewards(self._core)
-        return self._host.shown[: self._core.clock].copy()
+        return np.array(self._host.shown[: self._core.clock])
 
     def with_rewards(
         self, source: Callable[[], Floats], low: float, high: float

@@ -2,6 +2,7 @@
 
 import numbers
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -22,7 +23,9 @@ from prefrl.protocols import (
     Simulator,
     TrajectoryReward,
 )
-from prefrl.registry.components import blaming, create, describe, name_of
+from prefrl.registry.blaming import blaming
+from prefrl.registry.components import create
+from prefrl.registry.describing import describe, name_of
 from prefrl.registry.loading import default_registry
 
 FALLBACK_BUDGET = Budget(episodes=10_000)
@@ -134,9 +137,10 @@ def require_count(count: object, what: str, least: int, most: int) -> None:
         )
 
 
-def _whole(count: int) -> int:
-    """A numpy integer as Python's own, which JSON can hold."""
-    return int(count) if isinstance(count, np.integer) else count
+def _whole(count: Any) -> Any:
+    """A numpy integer, or a float such as 1e6, as Python's own integer."""
+    whole = isinstance(count, np.integer) or (isinstance(count, float) and count.is_integer())
+    return int(count) if whole else count
 
 
 def assemble(
@@ -151,11 +155,11 @@ def assemble(
     queries: int | None = None,
 ) -> Composition:
     """Create the parts, fill in the defaults, and check that they fit each other."""
-    require_count(episodes, "cap on episodes", 0, limits.BUDGET)
-    require_count(queries, "cap on queries", 0, limits.BUDGET)
     horizon, episodes, queries = (
         n if n is None else _whole(n) for n in (horizon, episodes, queries)
     )
+    require_count(episodes, "cap on episodes", 0, limits.BUDGET)
+    require_count(queries, "cap on queries", 0, limits.BUDGET)
     agent = create("learner", learner)
     takes_numbers = Need.NUMBERS in needs(agent)
     default_oracle = "numeric" if takes_numbers else "zero-one"

@@ -17,7 +17,8 @@ import prefrl.limits as limits
 from prefrl.errors import InputError, suggest
 from prefrl.experiments.composition import Composition, assemble, build_environment, require_count
 from prefrl.registry import specs
-from prefrl.registry.components import create, describe, fields_of
+from prefrl.registry.components import create
+from prefrl.registry.describing import describe, fields_of
 from prefrl.registry.hooks import Kind
 from prefrl.registry.loading import default_registry
 

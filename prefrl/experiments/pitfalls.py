@@ -7,7 +7,7 @@ from prefrl.declarations import Assessment
 from prefrl.engine.host import Host
 from prefrl.experiments.result import reaches
 from prefrl.experiments.valuation import Valuation
-from prefrl.registry.components import blaming
+from prefrl.registry.blaming import blaming
 
 
 def cut_off_episodes(host: Host) -> Iterator[str]:

@@ -24,7 +24,8 @@ from prefrl.experiments.composition import Composition, needs, require_count
 from prefrl.experiments.result import Point, Result
 from prefrl.experiments.valuation import Valuation
 from prefrl.policy import Policy
-from prefrl.registry.components import blame, blaming, name_of
+from prefrl.registry.blaming import blame, blaming
+from prefrl.registry.describing import name_of
 from prefrl.trajectories import Comparison
 
 POINTS_PER_DECADE = 20

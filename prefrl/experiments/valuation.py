@@ -15,7 +15,7 @@ from prefrl.errors import Stopped
 from prefrl.mdp import enumeration, planning
 from prefrl.mdp.problem import Problem
 from prefrl.protocols import FoldedReward, SolvableReward
-from prefrl.registry.components import blame, blaming
+from prefrl.registry.blaming import blame, blaming
 
 EVALUATION_SEED = 2**63  # apart from every run's seed, so that luck in training is not reused
 MEMO_BYTES = 20_000_000

@@ -8,6 +8,7 @@ import hashlib
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -71,6 +72,7 @@ def start_local(parcels: dict[str, bytes], parent: int) -> None:
                 time.sleep(0.5)
         os._exit(1)
 
+    sys.stdout = sys.stderr  # standard output is for results, which the parent prints
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     receive(parcels)

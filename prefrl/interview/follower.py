@@ -8,7 +8,7 @@ from prefrl.errors import InputError
 from prefrl.experiments.composition import Composition, Settings
 from prefrl.interview.journal import Entry, Header, Journal
 from prefrl.interview.restoring import restore
-from prefrl.registry.components import name_of
+from prefrl.registry.describing import name_of
 
 if TYPE_CHECKING:
     from prefrl.interview.replay import Replay

@@ -24,7 +24,7 @@ from prefrl.interview.journal import Header, Journal
 from prefrl.interview.outlook import outlook
 from prefrl.interview.questions import Question, Routes, Side
 from prefrl.interview.restoring import Absent, answered_by, pack, restore, with_queries
-from prefrl.registry.components import name_of
+from prefrl.registry.describing import name_of
 from prefrl.registry.loading import default_registry
 from prefrl.spreadsheet import policy_rows, write_csv
 from prefrl.trajectories import Answer

@@ -10,7 +10,7 @@ import numpy as np
 
 from prefrl.errors import ContractError
 from prefrl.labels import Labels, printable
-from prefrl.registry.components import blaming
+from prefrl.registry.blaming import blaming
 from prefrl.registry.functions import FunctionComponent
 from prefrl.trajectories import Trajectory
 

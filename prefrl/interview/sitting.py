@@ -17,7 +17,9 @@ from prefrl.interview.interview import Interview, begin, reopen
 from prefrl.interview.journal import Journal
 from prefrl.interview.restoring import Absent
 from prefrl.labels import printable
-from prefrl.registry.components import blaming, create, describe, name_of
+from prefrl.registry.blaming import blaming
+from prefrl.registry.components import create
+from prefrl.registry.describing import describe, name_of
 
 
 @runtime_checkable

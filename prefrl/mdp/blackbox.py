@@ -45,15 +45,18 @@ class BlackBox:
 
     def step(self, state: int, action: int, rng: Generator) -> tuple[int, float, bool]:
         """The next state, the reward, and whether the episode is over."""
-        arrival, reward, over = self.simulator.step(state, action, rng)
+        outcome = self.simulator.step(state, action, rng)
+        if not isinstance(outcome, tuple | list) or len(outcome) != 3:
+            raise ContractError(f"step() gave {outcome!r}, not (next state, reward, terminated)")
+        arrival, reward, over = outcome
         arrival = self._checked(arrival)
         if not math.isfinite(reward):
             raise ContractError(f"step() paid {reward}, which is not a finite number")
         return arrival, float(reward), bool(over) or self._terminal[arrival]
 
     def _checked(self, state: int) -> int:
-        if not 0 <= operator.index(state) < self.states:
-            raise ContractError(f"it gave state {state}, but states are 0 to {self.states - 1}")
+        if not isinstance(state, int | np.integer) or not 0 <= state < self.states:
+            raise ContractError(f"it gave state {state!r}, but states are 0 to {self.states - 1}")
         return int(state)
 
     @cached_property

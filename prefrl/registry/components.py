@@ -1,23 +1,12 @@
-"""Makes a component from a spec or an object, and writes the spec of a component."""
+"""Makes a component from a spec or an object."""
 
-import contextlib
-import enum
-import functools
-import hashlib
-import inspect
-import os
-import traceback
 import types
 import typing
-from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Literal, overload
 
 import attrs
-import numpy as np
 
-from prefrl.errors import ContractError, InputError, PluginError, PrefrlError, suggest
-from prefrl.mdp.table import MDP
+from prefrl.errors import InputError, PluginError, PrefrlError, suggest
 from prefrl.protocols import (
     Environment,
     Learner,
@@ -27,7 +16,9 @@ from prefrl.protocols import (
     TrajectoryReward,
 )
 from prefrl.registry import specs
-from prefrl.registry.functions import FunctionComponent
+from prefrl.registry.blaming import owner, what_happened
+from prefrl.registry.describing import fields_of
+from prefrl.registry.functions import FunctionComponent, SimulatorComponent
 from prefrl.registry.hooks import Kind
 from prefrl.registry.loading import Entry, default_registry
 
@@ -54,8 +45,10 @@ def create(kind: Kind, given: object) -> object:
         spec = specs.parse(given)
         entry = default_registry().find(kind, spec.name)
         made = _instantiate(entry, spec)
+        if kind == "environment" and not _has_method(kind, made) and isinstance(made, Simulator):
+            return SimulatorComponent(made)
         if not _has_method(kind, made):
-            raise PluginError(f"{_owner(kind, made)} has no method {METHODS[kind][0]}().")
+            raise PluginError(f"{owner(kind, made)} has no method {METHODS[kind][0]}().")
         return made
     if isinstance(given, type):
         raise InputError(f"Pass the {kind} as an instance, {given.__name__}(), not as a class.")
@@ -74,25 +67,8 @@ def create(kind: Kind, given: object) -> object:
     )
 
 
-@attrs.frozen
-class SimulatorComponent:
-    """A simulator that was passed as the environment itself."""
-
-    simulator: Simulator
-
-    def build(self) -> Simulator:
-        return self.simulator
-
-
 def _has_method(kind: Kind, component: object) -> bool:
     return any(hasattr(component, method) for method in METHODS[kind])
-
-
-def fields_of(factory: object) -> list["attrs.Attribute[Any]"]:
-    """A component's parameters, in order."""
-    if not (isinstance(factory, type) and attrs.has(factory)):
-        return []
-    return [field for field in attrs.fields(factory) if field.init]
 
 
 def _instantiate(entry: Entry, spec: specs.Spec) -> object:
@@ -102,7 +78,8 @@ def _instantiate(entry: Entry, spec: specs.Spec) -> object:
     arguments: dict[str, Any] = {}
     for given, value in spec.values.items():
         if not fields:
-            raise InputError(f"{entry.name} takes no parameters.")
+            hint = "" if entry.package == "prefrl" else " Only an attrs class's fields become any."
+            raise InputError(f"{entry.name} takes no parameters.{hint}")
         key = given or next(iter(fields))
         if key in arguments:
             raise InputError(f"{entry.name}: {key} is given twice.")
@@ -125,8 +102,8 @@ def _instantiate(entry: Entry, spec: specs.Spec) -> object:
     except PrefrlError:
         raise
     except Exception as error:
-        owner = f"The {entry.kind} {entry.name!r} of {entry.package}"
-        raise PluginError(f"{owner} {_what_happened(error)}") from error
+        whose = f"The {entry.kind} {entry.name!r} of {entry.package}"
+        raise PluginError(f"{whose} {what_happened(error)}") from error
 
 
 def _convert(entry: Entry, field: "attrs.Attribute[Any]", value: specs.Value) -> object:
@@ -167,102 +144,3 @@ def _structure(value: specs.Value, wanted: Any) -> object:
     import cattrs
 
     return cattrs.structure(value, wanted)
-
-
-def _entry_of(component: object) -> Entry | None:
-    factory = component.function if isinstance(component, FunctionComponent) else type(component)
-    return next((e for e in default_registry().entries if e.factory is factory), None)
-
-
-def name_of(component: object) -> str:
-    """The registered name, or else that of the class or function."""
-    if entry := _entry_of(component):
-        return entry.name
-    if isinstance(component, FunctionComponent):
-        function = getattr(component.function, "func", component.function)  # of a partial
-        return str(getattr(function, "__name__", type(function).__name__))
-    return type(component).__name__
-
-
-def describe(component: object) -> str:
-    """The component's spec with every default filled in. Studies tell runs apart by it."""
-    if isinstance(component, MDP):
-        return f"table:hash={component.digest[:16]}"
-    if isinstance(component, SimulatorComponent):
-        return describe(component.simulator)
-    values: dict[str, object] = {}
-    if isinstance(component, FunctionComponent):
-        if isinstance(component.function, functools.partial):
-            values = {f"_{at}": value for at, value in enumerate(component.function.args)}
-            values |= component.function.keywords
-    elif attrs.has(type(component)):
-        for field in fields_of(type(component)):
-            value = getattr(component, field.name)
-            values.update(value if field.metadata.get("rest") else {field.name: value})
-    else:
-        for key in inspect.signature(type(component).__init__).parameters:
-            for attribute in (name for name in (f"_{key}", key) if hasattr(component, name)):
-                values[key] = getattr(component, attribute)
-    return specs.write(name_of(component), {key: _plain(value) for key, value in values.items()})
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, np.ndarray):
-        return f"array-{hashlib.sha256(value.tobytes()).hexdigest()[:12]}"
-    if isinstance(value, enum.Enum):
-        return value.name
-    if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=str)
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, str | int | float | dict):
-        return value
-    wrapped = inspect.isfunction(value) or isinstance(value, functools.partial)
-    if not wrapped and (inspect.isroutine(value) or isinstance(value, type)):
-        return getattr(value, "__name__", "function")
-    return specs.Nested(describe(FunctionComponent(value) if wrapped else value))
-
-
-def summary_of(factory: Callable[..., object]) -> str:
-    """The first line of a component's docstring."""
-    return (inspect.getdoc(factory) or "").partition("\n")[0]
-
-
-def _owner(kind: str, component: object) -> str:
-    entry = _entry_of(component)
-    return f"The {kind} {name_of(component)!r}" + (f" of {entry.package}" if entry else "")
-
-
-def _what_happened(error: BaseException) -> str:
-    if isinstance(error, ContractError):
-        return f"broke its protocol: {str(error).rstrip('.')}."
-    package = f"{Path(__file__).parent.parent}{os.sep}"
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if not f.filename.startswith(package)]
-    own = [f for f in theirs if "site-packages" not in f.filename] or theirs
-    place = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
-    return f"raised {type(error).__name__}{place}: {error}"
-
-
-def blame(kind: str, component: object, error: BaseException) -> PrefrlError:
-    """An exception from a component's code, reported as that component's."""
-    if isinstance(error, PrefrlError):
-        return error
-    blamed = PluginError(f"{_owner(kind, component)} {_what_happened(error)}")
-    blamed.__cause__ = error
-    return blamed
-
-
-@contextlib.contextmanager
-def blaming(kind: str, component: object) -> Iterator[None]:
-    """Report any exception in the block as the component's."""
-    try:
-        yield
-    except PrefrlError:
-        raise
-    except Exception as error:
-        raise blame(kind, component, error) from error

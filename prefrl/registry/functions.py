@@ -1,12 +1,13 @@
-"""Lets one plain function stand for a component."""
+"""Lets one plain function, or a simulator, stand for a component."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 from numpy.random import Generator
 
-from prefrl.protocols import World
+from prefrl.protocols import Simulator, World
 from prefrl.trajectories import Answer, Batch, Trajectory
 
 
@@ -33,3 +34,17 @@ class FunctionComponent:
 
     def build(self) -> Any:
         return self.function()
+
+
+@attrs.frozen
+class SimulatorComponent:
+    """A simulator that was passed as the environment itself."""
+
+    simulator: Simulator
+
+    def build(self) -> Simulator:
+        return self.simulator
+
+
+def unwrapped(component: object) -> object:
+    return component.simulator if isinstance(component, SimulatorComponent) else component

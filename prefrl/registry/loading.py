@@ -1,5 +1,6 @@
 """Loads each plugin on its own, so that one that fails is named and the rest still work."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
@@ -72,7 +73,9 @@ class Registry:
             name = f"prefrl_file_{hashlib.sha256(path.encode()).hexdigest()[:12]}"
             module = sys.modules[name] = type(sys)(name)
             module.__file__ = path
-            exec(compile(source, path, "exec"), vars(module))
+            sys.path.append(str(Path(path).parent))  # for its own modules, as a script has
+            with contextlib.redirect_stdout(sys.stderr):
+                exec(compile(source, path, "exec"), vars(module))
             return module
 
         self._load(execute, Path(path).stem, Path(path).name)
@@ -84,7 +87,8 @@ class Registry:
         except (Exception, SystemExit) as error:
             reason = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
             raise PluginError(
-                f"The plugin {name!r} of {package} failed to load: {str(reason).rstrip('.')}."
+                f"The plugin {name!r} of {package} failed to load: {reason}"
+                + "." * (str(reason)[-1:] not in ".?")
             ) from error
 
     def add(self, plugin: object, name: str, package: str) -> None:
@@ -132,6 +136,10 @@ class Registry:
             raise InputError(f"{name!r} is among the {elsewhere[0]}s, not the {kind}s.")
         message = f"Unknown {kind or 'component'} {name!r}. "
         message += suggest(name, {entry.name for entry in candidates})
+        if name.endswith(".py"):
+            message += f" To use a plugin file's components, add --plugin {name}."
+        elif kind == "environment" and re.search(r"\.\w+$|-v\d+$", name):
+            message += f" Or write {'file' if '.' in name else 'gym'}:{name}."
         if self.failures:
             message += f" These plugins failed to load: {', '.join(self.failures)}."
         raise InputError(message)

@@ -67,9 +67,11 @@ def bands(panel: Panel, measure: str, axis: Axis) -> list[Band]:
             x, samples = x[known], samples[:, known]
             low, high = bootstrap_band(samples) if len(samples) > 1 else (None, None)
             if low is not None and high is not None:  # a t interval can leave the possible range
-                ceiling = series.optimal_value if measure == "value" else None
-                low, high = low.clip(0 if measure == "regret" else None), high.clip(None, ceiling)
-            found.append(Band(index, series.name, x, samples.mean(axis=0), low, high))
+                if measure == "regret":
+                    low = np.maximum(low, 0)
+                elif series.optimal_value is not None:
+                    high = np.maximum(np.minimum(high, series.optimal_value), samples.mean(axis=0))
+            found.append(Band(index, series.caption, x, samples.mean(axis=0), low, high))
     return found
 
 
@@ -151,7 +153,11 @@ def optimum_of(series: Sequence[Series]) -> float | None:
 
 def cost_figure(path: Path, title: str, summaries: Sequence[Summary]) -> None:
     """Episodes and queries at stopping, and the share of seeds that were right."""
-    labels = {"episodes": "episodes", "queries": "queries", "right": "seeds at the optimum"}
+    labels = {
+        "episodes": "episodes",
+        "queries": "queries",
+        "right": "seeds within 1% of the optimum",
+    }
     shown = [
         name
         for name in labels
@@ -179,7 +185,7 @@ def cost_figure(path: Path, title: str, summaries: Sequence[Summary]) -> None:
                     10 ** np.ceil(np.log10(spent.max() * 1.2)),
                 )
                 log_axis(axes, "x", f"{name} at the stop")
-        names = [printable(summary.series.name) for summary in summaries]
+        names = [printable(summary.series.caption) for summary in summaries]
         row[0].set_yticks(range(len(names)), names)
         row[0].set_ylim(len(names) - 0.5, -0.5)
         hollow = "" if all(s.series.stopped for s in summaries) else "\nhollow: ended by a cap"

@@ -36,6 +36,12 @@ class Series:
         """Every run ended by itself, so its last policy stands for ever after."""
         return all(stop in STOPPED for stop in self.stops)
 
+    @property
+    def caption(self) -> str:
+        """The name, with a word on any runs that are missing from its curves."""
+        failed = len(self.errors)
+        return self.name + f" ({failed} of {failed + len(self.seeds)} failed)" * bool(failed)
+
     def values_at(self, axis: Axis, grid: Floats) -> Floats:
         """(seeds, grid): the value of the latest recommendation."""
         column = 0 if axis == "episodes" else 1
@@ -94,7 +100,9 @@ def load_panels(path: Path) -> list[Panel]:
                 problems[key].append(series)
     every = [series for group in problems.values() for series in group]
     names = {
-        kind: short_names(getattr(series.settings, kind) or "none" for series in every)
+        kind: short_names(
+            (getattr(series.settings, kind) or "none" for series in every), kind != "learner"
+        )
         for kind in ("env", "reward", "oracle", "learner")
     }
     panels = []

@@ -11,6 +11,7 @@ from prefrl.report.intervals import Mean, mean_of, share_of
 from prefrl.report.series import MEASURES, Panel, Series
 
 MIN_SEEDS_FOR_VERDICT = 6  # with fewer, even a clean sweep is not significant at 5%
+NEAR = 0.01
 MAX_ALL_PAIRS = 12  # with more learners, each is compared with the first only
 
 
@@ -20,7 +21,7 @@ class Summary(NamedTuple):
     series: Series
     runs: int
     stops: dict[str, int]
-    means: dict[str, Mean | None]  # MEASURES, and "right": the share that reached the optimum
+    means: dict[str, Mean | None]  # MEASURES, and the shares "optimal" and "right" (or NEAR it)
 
 
 class Difference(NamedTuple):
@@ -36,10 +37,14 @@ class Difference(NamedTuple):
 
 def summarise(series: Series) -> Summary:
     """Means over all runs, however they stopped."""
-    runs, right = len(series.seeds) + len(series.errors), series.measures["optimal"]
+    runs, exact = len(series.seeds) + len(series.errors), series.measures["optimal"]
     stops = {stop.value: series.stops.count(stop) for stop in Stop} | {"failed": len(series.errors)}
     means = {name: mean_of(series.measures[name]) for name in MEASURES}
-    means["right"] = None if np.isnan(right).any() else share_of(int(right.sum()), runs)
+    means["right"] = means["optimal"] = None
+    if not np.isnan(exact).any():
+        best = series.optimal_value or 0.0
+        near = (exact == 1) | (series.measures["value"] >= best - NEAR * abs(best))
+        means["right"], means["optimal"] = (share_of(int(x.sum()), runs) for x in (near, exact))
     return Summary(series, runs, stops, means)
 
 

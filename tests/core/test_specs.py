@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from prefrl import InputError, create
 from prefrl.registry import specs
-from prefrl.registry.components import describe
+from prefrl.registry.describing import describe
 from prefrl.registry.loading import default_registry
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()

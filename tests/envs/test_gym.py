@@ -207,6 +207,8 @@ def test_an_action_with_several_parts_counts_its_last_part_fastest():
     arrivals = [simulator.step(simulator.reset(rng), action, rng)[0] for action in range(6)]
     assert arrivals == [0, 0, 0, 1, 0, 0]
     assert simulator.labels.action(3) == "(1, 0)"
+    policy = prefrl.compose("psrl", env=env, horizon=8, episodes=200).policy
+    assert policy(env.reset(seed=0)[0]).tolist() == [1, 0]
 
 
 def test_a_longer_horizon_is_not_cut_by_the_time_limit():

@@ -280,3 +280,10 @@ def test_any_bytes_give_a_valid_problem_or_an_input_error(load, content, start):
         assert isinstance(mdp, MDP)
         assert mdp.expect(1.0)[mdp.widths > 0] == pytest.approx(1)
         assert mdp.start.sum() == pytest.approx(1)
+
+
+def test_rows_that_the_start_cannot_reach_draw_a_warning(tmp_path, caplog):
+    rows = "Burnt,order,Fed,1\nHungry,cook,Burnt,1\nHungry,order,Fed,1\n"
+    (path := tmp_path / "sorted.csv").write_text(f"state,action,next_state,probability\n{rows}")
+    prefrl.create("environment", f"file:{path}").build()
+    assert "'Hungry' cannot be reached from the start, 'Burnt'" in caplog.text

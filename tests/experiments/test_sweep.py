@@ -256,3 +256,21 @@ def test_a_reader_does_not_block_the_writer(tmp_path):
     next(reading)
     compose("bsad:4", out=tmp_path / "s.db")
     assert len(results(tmp_path / "s.db")) == 4
+
+
+def test_objects_and_closures_that_hold_other_numbers_are_new_mixes(tmp_path):
+    class Capped:
+        def __init__(self, cap):
+            self.weights = np.array([cap])
+
+        def score(self, trajectory):
+            return min(self.weights[0], trajectory.rewards.sum())
+
+    def capped(cap):
+        return lambda trajectory: min(cap, trajectory.rewards.sum())
+
+    for reward in Capped(0.5), Capped(1), Capped(1), capped(0.25), capped(0.75), capped(0.75):
+        study = sweep(Experiment(learners="bsad", rewards=reward, episodes=0), tmp_path / "s.db")
+    assert [result.optimal_value for result in study.results()] == pytest.approx(
+        [0.5, 1, 0.25, 0.75]
+    )

@@ -110,3 +110,35 @@ def test_a_changed_global_is_not_served_from_the_cache(tmp_path, spawn):
     for k in "1", "25":
         process = spawn("compose", "--plugin", path, "--learner", "k", "--json", env={"K": k})
         assert f'"{k}"]' in process.communicate()[0]
+
+
+def test_what_a_plugin_prints_stays_out_of_the_json(cli, tmp_path, fresh_registry):
+    (tmp_path / "chatter.py").write_text("def say(): print('debug')")
+    source = GOOD.replace("    return traj", "    chatter.say()\n    return traj")
+    (path := tmp_path / "mine.py").write_text(f"import chatter\nchatter.say()\n{source}")
+    outcome = cli(
+        "compose",
+        "--plugin",
+        path,
+        "--learner",
+        "bsad",
+        "--reward",
+        "last",
+        "--queries",
+        1,
+        "--json",
+    )
+    assert len(outcome.lines) == 1 and "debug" in outcome.err
+
+
+def test_a_registered_simulator_with_gymnasiums_step_is_told_what_to_return(
+    cli, tmp_path, fresh_registry
+):
+    (path := tmp_path / "mine.py").write_text(
+        "import prefrl\nclass Five:\n    states = actions = horizon = 2\n"
+        "    def reset(self, rng): return 0\n"
+        "    def step(self, state, action, rng): return 0, 0.0, False, False, {}\n"
+        "@prefrl.hookimpl\ndef prefrl_environments(): return {'five': Five}"
+    )
+    status, _, err = cli("compose", "--plugin", path, "--learner", "bsad", "--env", "five")
+    assert status == 1 and "'five' of mine.py" in err and "(next state, reward, terminated)" in err

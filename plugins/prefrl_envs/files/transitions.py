@@ -166,6 +166,18 @@ def _truths(column: NDArray[Any], lines: Ints) -> Bools:
     return np.array(truths, dtype=bool)
 
 
+def _reached(table: Table, mdp: MDP) -> Bools:
+    """(S,): the states to which some path leads from the start."""
+    from scipy.sparse import csgraph, csr_array
+
+    moves, starts = (table.probability > 0) & ~table.ends, np.flatnonzero(mdp.start)
+    sources = np.append(table.state[moves], np.full(len(starts), mdp.states))
+    targets = np.append(table.arrival[moves], starts)
+    graph = csr_array((np.ones(len(sources)), (sources, targets)), shape=(mdp.states + 1,) * 2)
+    found = csgraph.breadth_first_order(graph, mdp.states, return_predecessors=False)
+    return np.isin(np.arange(mdp.states), found)
+
+
 def _doubts(table: Table, mdp: MDP) -> Iterator[str]:
     """What is valid, but probably not meant."""
     yield from table.remarks
@@ -187,6 +199,13 @@ def _doubts(table: Table, mdp: MDP) -> Iterator[str]:
         yield (
             f"{first(table.arrival, states, index, 'state')} has no rows, so it is terminal. "
             "It does not fit among the numbers of the others. Is it a typo?"
+        )
+    if (lost := np.flatnonzero(~terminal & ~_reached(table, mdp))).size:
+        begins = states.name(int(mdp.start.argmax()))
+        others = f", nor can {lost.size - 1:,} more" if lost.size > 1 else ""
+        yield (
+            f"{first(table.state, states, int(lost[0]), 'state')} cannot be reached from the "
+            f"start, {begins!r}{others}. Check its spelling, or give another start."
         )
     offered = mdp.allowed.sum(axis=0)
     for index, meant in typos.lookalikes(actions, offered == 1, offered):

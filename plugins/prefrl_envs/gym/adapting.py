@@ -64,6 +64,8 @@ def _labels(simulator: GymSimulator, env: Env) -> Labels:
         first_action=moves.starts[0] if moves.single else 0,
         state_sizes=() if counts_from_0 else seen.sizes,
         state_starts=() if counts_from_0 else seen.starts,
+        action_sizes=() if moves.single else moves.sizes,
+        action_starts=() if moves.single else moves.starts,
     )
     renamers = gymnasium.ObservationWrapper, gymnasium.ActionWrapper
     if any(isinstance(wrapper, renamers) for wrapper in wrappers_of(env)):
