@@ -9,7 +9,8 @@ import logging
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from prefrl.public import *  # noqa: F403
+    from prefrl.public.for_plugins import *  # noqa: F403
+    from prefrl.public.for_programs import *  # noqa: F403
 
 logging.getLogger("prefrl").addHandler(logging.NullHandler())
 
@@ -18,10 +19,15 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name in ("limits", "sheets", "toolkit", "testing"):
             return importlib.import_module(f"prefrl.{name}")
-        public = importlib.import_module("prefrl.public")
-        if name != "__all__" and name not in public.__all__:
-            raise AttributeError(f"module 'prefrl' has no attribute {name!r}")
-        return getattr(public, name)
+        names: list[str] = []
+        for part in "for_plugins", "for_programs":
+            public = importlib.import_module(f"prefrl.public.{part}")
+            if name in public.__all__:
+                return globals().setdefault(name, getattr(public, name))
+            names += public.__all__
+        if name == "__all__":
+            return names
+        raise AttributeError(f"module 'prefrl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return list(__getattr__("__all__"))

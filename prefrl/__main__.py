@@ -1,6 +1,18 @@
-"""`python -m prefrl`."""
+"""The `prefrl` command, and `python -m prefrl`."""
 
-from prefrl.cli import main
+import gc
+
+
+def run() -> None:
+    """Start-up makes many objects that last, so collecting them often, or at exit, wastes time."""
+    gc.set_threshold(50_000)
+    from prefrl.cli import main
+
+    try:
+        main(prog_name="prefrl")
+    finally:
+        gc.freeze()
+
 
 if __name__ == "__main__":
-    main(prog_name="prefrl")
+    run()

@@ -1,8 +1,13 @@
 """The two components. Their work is in modules that are loaded on first use."""
 
+from typing import TYPE_CHECKING
+
 import attrs
 
-from prefrl import Interview, parameter
+from prefrl import parameter
+
+if TYPE_CHECKING:
+    from prefrl import Interview
 
 
 @attrs.frozen
@@ -12,7 +17,7 @@ class Terminal:
     The keys are 1, 2, t (tie), s (skip), u (undo) and q (quit). The end of input is a quit.
     """
 
-    def consult(self, interview: Interview) -> None:
+    def consult(self, interview: "Interview") -> None:
         from prefrl_human.terminal import converse
 
         converse(interview)
@@ -29,7 +34,7 @@ class Web:
         0, "The port to listen on. 0 takes a free one.", at_least=0, at_most=65535
     )
 
-    def consult(self, interview: Interview) -> None:
+    def consult(self, interview: "Interview") -> None:
         from prefrl_human.server import serve
 
         serve(interview, self.port)

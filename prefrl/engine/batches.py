@@ -14,7 +14,7 @@ import math
 from numba.core import types
 
 import prefrl.rater as rater
-from prefrl.arrays import Floats, Ints
+from prefrl.arrays import Bools, Floats, Ints
 from prefrl.engine.core import CORE, Call, Core, Scoring, f8, i8
 from prefrl.engine.episodes import POLICY, play, running, show_rewards, tick
 from prefrl.engine.jit import native
@@ -95,11 +95,15 @@ def _keep(w: Core, batch: int, start: int, score: float) -> None:
     pool[at + END] = end
     pool[at + TERMINATED] = w.terminated
     at += STATES
-    for h in range(horizon + 1):
-        pool[at + h] = visited[h] if start <= h <= end else -1
-    for h in range(horizon):
-        pool[at + horizon + 1 + h] = taken[h] if start <= h < end else -1
-        pool[at + 2 * horizon + 1 + h] = paid[h] if start <= h < end else 0.0
+    actions, rewards = at + horizon + 1, at + 2 * horizon + 1
+    if end - start < horizon:
+        for h in range(horizon + 1):
+            pool[at + h] = -1
+        for h in range(horizon):
+            pool[actions + h], pool[rewards + h] = -1, 0
+    for h in range(start, end):
+        pool[at + h], pool[actions + h], pool[rewards + h] = visited[h], taken[h], paid[h]
+    pool[at + end] = visited[end]
 
 
 @native(types.void(CORE, i8, i8))
@@ -109,7 +113,7 @@ def file(w: Core, batch: int, start: int) -> None:
         raise ContractError("it filed an episode that was not over")
     if not 0 <= start < w.clock:
         raise ContractError("it filed an episode from a step that the episode did not take")
-    true = _score(w, start, False)
+    true = _score(w, start, False) if w.can_compare else 0.0
     seen = _score(w, start, True) if w.myopic else true
     if w.headers[batch * HEADER + KEEP]:
         _keep(w, batch, start, seen)
@@ -128,11 +132,9 @@ def collect(w: Core, batch: int, policy: Ints, count: int) -> None:
 
 
 @native(i8(CORE, i8, i8))
-def gather(w: Core, batch: int, at: int) -> int:
+def _gather(w: Core, batch: int, at: int) -> int:
     """Copy a batch's rows into the outbox from row `at` on, and return how many there are."""
     count, width = size(w, batch), w.row_width
-    if not w.headers[batch * HEADER + KEEP]:
-        raise ContractError("it read a batch that was not made with readable=True")
     if at + count > w.outbox_rows and not w.host(Call.GROW.value, at + count, 0):
         raise Stopped
     row, pool, outbox = w.headers[batch * HEADER + HEAD], w.pool, w.outbox
@@ -141,6 +143,23 @@ def gather(w: Core, batch: int, at: int) -> int:
             outbox[index * width + column] = pool[row * width + column]
         row = w.links[row]
     return count
+
+
+@native(types.void(CORE, i8, i8[:, ::1], f8[:, ::1], types.boolean[::1]))
+def read(w: Core, batch: int, whole: Ints, rewards: Floats, terminated: Bools) -> None:
+    """Copy out a batch. Each row of `whole` gets the states, the actions, and the end."""
+    count = size(w, batch)
+    if not w.headers[batch * HEADER + KEEP]:
+        raise ContractError("it read a batch that was not made with readable=True")
+    row, pool, width = w.headers[batch * HEADER + HEAD], w.pool, whole.shape[1] - 1
+    for index in range(count):
+        at = row * w.row_width
+        whole[index, width], terminated[index] = pool[at + END], pool[at + TERMINATED] == 1
+        for column in range(width):
+            whole[index, column] = pool[at + STATES + column]
+        for h in range(rewards.shape[1]):
+            rewards[index, h] = pool[at + STATES + width + h]
+        row = w.links[row]
 
 
 @native(i8(CORE, i8, i8))
@@ -155,8 +174,8 @@ def _ask(w: Core, first: int, second: int) -> int:
             return -1
         w.oracle_stream += STRIDE
         return draw_answer(odds, uniform(w.oracle_stream))
-    count = gather(w, first, 0)
-    return w.answer if w.host(Call.COMPARE.value, count, gather(w, second, count)) else -1
+    count = _gather(w, first, 0)
+    return w.answer if w.host(Call.COMPARE.value, count, _gather(w, second, count)) else -1
 
 
 @native(i8(CORE, i8, i8), inline=False)

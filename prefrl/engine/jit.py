@@ -28,8 +28,17 @@ class Compiled:
     def _numba_type_(self) -> Any:
         return self.dispatcher._numba_type_
 
+    @functools.cached_property
+    def _entry(self) -> Any:
+        """With one signature, numba's search for the right one can be skipped, and its checks
+        with it: the caller must pass arrays of the stated type and dimensions."""
+        if self._signature is None:
+            return self.dispatcher
+        (compiled,) = self.dispatcher.overloads.values()
+        return compiled.entry_point
+
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.dispatcher(*arguments, **keywords)
+        return self._entry(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.plain, self._inline, self._signature)

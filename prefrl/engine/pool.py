@@ -1,4 +1,4 @@
-"""The memory behind batches, and reading their rows back as arrays and trajectories."""
+"""The memory behind batches, and reading their rows back as trajectories."""
 
 import functools
 
@@ -6,9 +6,9 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.arrays import Floats, Ints
-from prefrl.engine.batches import END, HEADER, KEEP, SCORE, START, STATES, TERMINATED
+from prefrl.engine.batches import HEADER, KEEP, SCORE, START, STATES
 from prefrl.engine.core import Core
-from prefrl.trajectories import Batch, Episodes, Trajectory
+from prefrl.trajectories import Batch, Trajectory
 
 
 class Pool:
@@ -57,18 +57,6 @@ class Pool:
     def batch(self, rows: Floats, mean: float) -> Batch:
         """Rows as an oracle gets them."""
         return Batch(functools.partial(_trajectories, rows, self._horizon), rows[:, SCORE], mean)
-
-    def episodes(self, count: int, with_rewards: bool) -> Episodes:
-        """The first rows of the outbox as a learner reads them."""
-        actions, rewards = STATES + self._horizon + 1, STATES + 2 * self._horizon + 1
-        whole = self.outbox[:count, START:rewards].astype(np.int64)
-        return Episodes(
-            whole[:, STATES - START : actions - START],
-            whole[:, actions - START :],
-            self.outbox[:count, rewards:].copy() if with_rewards else None,
-            whole[:, END - START],
-            whole[:, TERMINATED - START] == 1,
-        )
 
 
 def _trajectories(rows: Floats, horizon: int) -> list[Trajectory]:

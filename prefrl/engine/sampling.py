@@ -80,8 +80,8 @@ class Tables(NamedTuple):
 def alias_tables(mdp: MDP) -> Tables:
     """The MDP's rows, then one more for its start distribution."""
     starts = np.flatnonzero(mdp.start)
-    offsets = np.append(mdp.offsets, mdp.offsets[-1] + len(starts))
-    mass = np.concatenate([mdp.probabilities, mdp.start[starts]])
+    offsets = np.append(mdp.offsets, mdp.offsets[-1] + len(starts)).astype(np.int64)
+    mass = np.concatenate([mdp.probabilities, mdp.start[starts]], dtype=float)
     aliases = np.empty(len(mass), dtype=np.int64)
     small, large = np.empty((2, np.diff(offsets).max()), dtype=np.int64)
     _fill_aliases(offsets, mass, aliases, small, large)

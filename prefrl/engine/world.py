@@ -150,8 +150,13 @@ class CompiledWorld:
 
     def read(self, batch: int) -> Episodes:
         core = self._core
-        count = batches.gather(core, batch, 0)
-        return self._host.pool.episodes(count, core.numbers and not core.relabelling)
+        count, horizon = batches.size(core, batch), core.horizon
+        whole, rewards = np.empty((count, 2 * horizon + 2), np.int64), np.empty((count, horizon))
+        terminated = np.empty(count, bool)
+        batches.read(core, batch, whole, rewards, terminated)
+        shown = rewards if core.numbers and not core.relabelling else None
+        states, actions = whole[:, : horizon + 1], whole[:, horizon + 1 : -1]
+        return Episodes(states, actions, shown, whole[:, -1], terminated)
 
     def compare(self, first: int, second: int) -> Answer:
         return ANSWERS[batches.compare(self._core, first, second)]

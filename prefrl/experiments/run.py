@@ -96,7 +96,12 @@ class Run:
                 host.on_tick = _nothing
             self._raise_failure()
             seconds = learning_clock() - self._began - self._watching
-            return self._result(seconds)
+            result = self._result(seconds)
+        # The learner's functions hold its tables and the world, in a cycle that lingers.
+        if callable(self.said.policy):
+            self.said.policy = np.broadcast_to(result.policy.table, self._problem.reachable.shape)
+        self.said.assessment = None
+        return result
 
     def _raise_failure(self) -> None:
         if self._host.failure:

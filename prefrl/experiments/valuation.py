@@ -145,7 +145,7 @@ def sample_scores(problem: Problem, policy: Ints, count: int) -> Floats:
     host.core.continuing = False
     scores = np.empty(count)
     try:
-        batches.sample_scores(host.core, policy, scores)
+        batches.sample_scores(host.core, policy.astype(np.int64), scores)
     except Stopped:
         if host.failure is None:
             raise KeyboardInterrupt from None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prefrl.arrays import Bools, Floats
+from prefrl.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import inline
 from prefrl.protocols import World
 from prefrl.toolkit.choice import best_action
@@ -27,6 +27,7 @@ class Explorer(NamedTuple):
     novelty: Floats  # J (steps, S, A)
     visits: Floats  # t (steps, S, A)
     worth: Floats  # W (steps + 1, S). The caller sets the last row, which is the goal.
+    favourite: Ints  # (steps, S) the argmax of J, or -1 where there may be a tie to break
     allowed: Bools  # (S, A)
 
 
@@ -34,28 +35,28 @@ def new_explorer(world: World, steps: int) -> Explorer:
     """An explorer that knows nothing. For set-up."""
     shape = steps, world.states, world.actions
     novelty = np.where(np.broadcast_to(world.allowed, shape), UNTRIED, -np.inf)
-    return Explorer(novelty, np.zeros(shape), np.ones((steps + 1, world.states)), world.allowed)
-
-
-@inline
-def explorer_action(world: World, explorer: Explorer, h: int, s: int) -> int:
-    """The action with the most left to discover."""
-    return best_action(world, explorer.novelty[h, s], explorer.allowed[s])
+    worth, favourite = np.ones((steps + 1, world.states)), np.full(shape[:2], -1)
+    return Explorer(novelty, np.zeros(shape), worth, favourite, world.allowed)
 
 
 @inline
 def explore_step(world: World, explorer: Explorer, h: int, s: int, width: float) -> int:
     """Take the explorer's action in `s`, learn from it, and return the next state."""
-    a = explorer_action(world, explorer, h, s)
+    novelty, a = explorer.novelty[h, s], explorer.favourite[h, s]
+    if a < 0:
+        a = best_action(world, novelty, explorer.allowed[s])
     arrival = world.step(a)
     t = explorer.visits[h, s, a] = explorer.visits[h, s, a] + 1
     alpha = (world.horizon + 1) / (world.horizon + t)
     target = (0.0 if world.terminated else explorer.worth[h + 1, arrival]) + 2 * width / math.sqrt(
         t
     )
-    explorer.novelty[h, s, a] = (1 - alpha) * explorer.novelty[h, s, a] + alpha * target
-    best = explorer.novelty[h, s, 0]
-    for other in range(1, world.actions):
-        best = max(best, explorer.novelty[h, s, other])
-    explorer.worth[h, s] = min(1.0, best)
+    novelty[a] = (1 - alpha) * novelty[a] + alpha * target
+    # Choosing the next visit's action now keeps this search out of the way of sampling.
+    best, top, tied = 0, novelty[0], False
+    for other in range(1, len(novelty)):
+        tied |= novelty[other] == top
+        best, top = other if novelty[other] > top else best, max(top, novelty[other])
+    explorer.favourite[h, s] = -1 if tied else best
+    explorer.worth[h, s] = min(1.0, top)
     return arrival

@@ -1,0 +1,1 @@
+"""Every name that `prefrl` exports. None of them imports numba, scipy or matplotlib."""
