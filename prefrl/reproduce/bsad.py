@@ -94,15 +94,15 @@ def adaptive_stopping(panels: list[Panel], path: Path) -> list[Finding]:
         bsad, *fixed = panel.series
         leads = {series.name: _leads(bsad, series) for series in fixed}
         behind = any((_interval(lead)[1] < -0.05).any() for lead in leads.values())
-        ahead = all((_interval(lead)[0] > 0).any() for lead in leads.values())
+        ahead = all((_interval(lead)[0] > 0.01).any() for lead in leads.values())
         findings.append(
             Finding(
                 f"BSAD's curve lies above PEPS's at every exploration horizon ({panel.title})",
-                "Against each horizon, BSAD is significantly ahead somewhere, and nowhere behind "
-                "by significantly more than 0.05.",
+                "Against each horizon, BSAD is significantly more than 0.01 ahead somewhere, and "
+                "nowhere significantly more than 0.05 behind.",
                 "BSAD's lead ranges over "
                 + "; ".join(
-                    f"{lead.mean(axis=0).min():+.2f} to {lead.mean(axis=0).max():+.2f} ({name})"
+                    f"{lead.mean(axis=0).min():+z.2f} to {lead.mean(axis=0).max():+z.2f} ({name})"
                     for name, lead in leads.items()
                 ),
                 ahead and not behind,

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from prefrl.arrays import Floats
+from prefrl.registry import specs
 from prefrl.report import figures
 from prefrl.report.series import Panel, Series
-from prefrl.reproduce.finding import Finding, fit, learner, renamed, setting
+from prefrl.reproduce.finding import Finding, fit, renamed, setting
 
 
 def regret(panels: list[Panel], path: Path) -> list[Finding]:
@@ -59,7 +60,7 @@ def deep_sea(panels: list[Panel], path: Path) -> list[Finding]:
     medians: dict[str, list[float]] = {}
     for panel in panels:
         for series in panel.series:
-            name = learner(series) if learner(series) == "rlsvi" else series.name.partition("=")[2]
+            name = str(specs.parse(series.settings.learner).values.get("exploration", "rlsvi"))
             medians.setdefault(name, []).append(
                 max(float(np.median(_episodes_to_solve(series))), 1)
             )
