@@ -1,4 +1,4 @@
-"""The time and peak memory of loading a transition file, each in a process of its own."""
+"""The median time and peak memory of loading a transition file, in a fresh process each time."""
 
 import multiprocessing
 import resource
@@ -11,7 +11,7 @@ import numpy as np
 
 from prefrl_envs import File
 
-ACTIONS, SUCCESSORS = 4, 5
+ACTIONS, SUCCESSORS, ROUNDS = 4, 5, 5
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -44,8 +44,8 @@ def main() -> None:
         path = Path(folder) / "problem.csv"
         for transitions, form in cases:
             write(path, transitions, form)
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, peak = pool.apply(load, (path,))
+            with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+                seconds, peak = np.median(pool.map(load, [path] * ROUNDS, chunksize=1), axis=0)
             print(f"{transitions:>9,} transitions, {form:<14} {seconds:5.2f} s {peak:4.0f} MB")
 
 

@@ -5,7 +5,7 @@ import gc
 
 def run() -> None:
     """Start-up makes many objects that last, so collecting them often, or at exit, wastes time."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     from prefrl.cli import main
 
     try:

@@ -1,6 +1,7 @@
 """Compiles functions on their first call. Importing this module does not import numba."""
 
 import functools
+import operator
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -37,8 +38,8 @@ class Compiled:
         (compiled,) = self.dispatcher.overloads.values()
         return compiled.entry_point
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._entry(*arguments, **keywords)
+    # A method would put a Python frame into every call, which costs as much as a short call.
+    __call__: Any = property(operator.attrgetter("_entry"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.plain, self._inline, self._signature)
