@@ -32,6 +32,7 @@ def padded() -> prefrl.MDP:
     """A hundred copies of the base, of which only one is reached: large, but within the caches."""
     base = prefrl.create("environment", "random:1000").build()
     assert isinstance(base, prefrl.MDP)
+    assert base.rewards is not None
     state, action = np.divmod(
         np.repeat(np.arange(base.widths.size), base.widths.ravel()), base.actions
     )
