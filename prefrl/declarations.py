@@ -77,7 +77,7 @@ class Guarantee:
 
 @attrs.frozen(eq=False)
 class Assessment:
-    """How sure a learner is: a `Status` and a probability of being best per decision (H, S)."""
+    """Per decision (H, S): a `Status`, and the chance that no other action is noticeably better."""
 
     status: Ints | None = None
     confidence: Floats | None = None

@@ -23,6 +23,13 @@ class Grid:
         """Cells in a row."""
         return len(self.rows[0])
 
+    def fall(self, state: int, action: int, arrival: int) -> int | None:
+        """The cliff (C) into which a move led, if that sent it straight back to the start."""
+        cells, ahead = "".join(self.rows), {"←": -1, "→": 1, "↑": -self.width, "↓": self.width}
+        target = state + ahead.get(self.arrows[action], 0)
+        fell = cells[arrival] == "S" and 0 <= target < len(cells) and cells[target] == "C"
+        return target if fell else None
+
 
 def _names(names: Iterable[object]) -> tuple[str, ...]:
     return tuple(map(str, names))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prefrl import Answer, Assessment, Comparison, Ints, World
+from prefrl import Answer, Assessment, Comparison, Ints, Status, World
 from prefrl.toolkit import frame_length, random_policy
 from prefrl_active.events import Events
 from prefrl_active.exploration import Experience
@@ -21,6 +21,7 @@ SLIPS = 1.5  # random steps in an episode that is meant to stray from its policy
 SURVEY = 4  # every so many questions, one side is the likeliest to hold an unjudged standout
 PROMISING = 0.02  # if the chance of that is at least this
 TOLERANCE = 0.05  # a loss that does not count, as a share of the spread of returns
+SURE = 0.9  # the confidence at which nothing but ties makes a decision equivalent
 WORK = 2e8  # operations to spend on planning for one question or assessment
 FARTHEST = 1000  # steps planned past the frame of a continuing problem
 
@@ -44,6 +45,7 @@ class Study:
         self._plays = PLAYS if cap is None else int(np.clip(cap // 100, 2, PLAYS))
         # Breaks ties between actions, so that results do not depend on how they are numbered.
         self._whim = 1e-6 * world.rng.standard_normal((self._events.size, 1), np.float32)
+        self._heard: set[Answer] = set()
         for comparison in world.earlier_comparisons():
             self._recall(comparison)
         self._draws, self._reward = self._infer()
@@ -80,6 +82,7 @@ class Study:
         first, second = self._events.mean(comparison.first), self._events.mean(comparison.second)
         marks = [fingerprint(np.flatnonzero(side), side[side != 0]) for side in (first, second)]
         self._history.record(marks[0], marks[1], comparison.answer)
+        self._heard.add(comparison.answer)
         self._posterior.observe(first - second, comparison.answer)
 
     def _choose(self) -> Choice | None:
@@ -126,6 +129,7 @@ class Study:
         pool, (first, second, merits) = self._pool, choice
         answer = self._world.compare(pool.batches[first], pool.batches[second])
         self._history.record(pool.prints[first], pool.prints[second], answer)
+        self._heard.add(answer)
         if answer != Answer.SKIP:
             sides = pool.counts[[first, second]].toarray()
             self._posterior.observe(sides[0] - sides[1], answer)
@@ -163,7 +167,15 @@ class Study:
         for step, q in self._model.backups(self._prior.basis @ effects[:, chosen], self._beyond):
             held = q[np.arange(world.states), policy[step]]
             confidence[step] = (held >= q.max(axis=1) - tolerance).mean(axis=1)
-        if self._experience:  # where an action is untried, the choice is a guess
-            blind = ((self._experience.visits == 0) & world.allowed).any(axis=2)
-            confidence = np.where(blind, 1 / np.maximum(world.allowed.sum(axis=1), 1), confidence)
-        return Assessment(confidence=confidence)
+
+        # Before any answer, and where an action is untried, the choice is a guess.
+        options, heard = world.allowed.sum(axis=1), self._heard - {Answer.SKIP}
+        blind = np.full(policy.shape, not heard)
+        if self._experience:
+            blind |= ((self._experience.visits == 0) & world.allowed).any(axis=2)
+        confidence = np.where(blind, 1 / np.maximum(options, 1), confidence)
+        if heard != {Answer.TIE}:
+            return Assessment(confidence=confidence)
+        status = np.where(confidence >= SURE, Status.EQUIVALENT, Status.OPEN)
+        choices = world.reachable & (options > 1)
+        return Assessment(np.where(choices, status, Status.NO_CHOICE), confidence)

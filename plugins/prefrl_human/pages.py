@@ -91,7 +91,7 @@ def _resume(interview: Interview) -> str:
 
 def _decisions(result: Result, mask: Bools) -> Iterator[Decision]:
     table, names = result.policy.table, Side((), result.policy.labels)
-    status = result.status if result.confidence is None or result.guarantee else None
+    status = result.status
     marks = np.zeros_like(table) if status is None else status
     for state in np.flatnonzero(mask.any(axis=0)).tolist():
         cells = [(h, table[h, state], marks[h, state]) for h in np.flatnonzero(mask[:, state])]

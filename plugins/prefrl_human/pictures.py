@@ -38,13 +38,10 @@ def _centre(grid: Grid, state: int) -> tuple[float, float]:
 
 def _cells(route: Route, grid: Grid) -> Iterator[int]:
     """The states of a route, and the cliffs from which it was sent straight back to the start."""
-    cells = "".join(grid.rows)
-    ahead = {"←": -1, "→": 1, "↑": -grid.width, "↓": grid.width}
     yield route.states[0]
     for state, action, arrival in zip(route.states, route.actions, route.states[1:], strict=False):
-        target = state + ahead.get(grid.arrows[action], 0)
-        if cells[arrival] == "S" and 0 <= target < len(cells) and cells[target] == "C":
-            yield target
+        if (cliff := grid.fall(state, action, arrival)) is not None:
+            yield cliff
         yield arrival
 
 

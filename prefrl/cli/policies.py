@@ -22,12 +22,13 @@ def show_policy(result: Result) -> None:
     show()
     if not decisions.any():
         show("No state has a choice of action.")
-    elif (grid := result.policy.labels.grid) is not None:
+        return
+    if (grid := result.policy.labels.grid) is not None:
         _show_maps(grid, np.where(decisions, actions, -1), bool(result.discount))
-    else:
+    if grid is None or result.confidence is not None:
         rows = list(itertools.islice(_rows(result, decisions), MAX_ROWS + 1))
         header = ["state", "steps", "action"]
-        header += ["status"] * (result.status is not None and result.guarantee is not None)
+        header += ["status"] * (result.status is not None)
         header += ["how sure"] * (result.confidence is not None)
         show(table(header, rows[:MAX_ROWS]))
         if len(rows) > MAX_ROWS:
@@ -45,8 +46,7 @@ def _percent(share: float) -> str:
 
 
 def _rows(result: Result, decisions: Bools) -> Iterator[list[str]]:
-    labels, confidence = result.policy.labels, result.confidence
-    status = result.status if result.guarantee else None
+    labels, status, confidence = result.policy.labels, result.status, result.confidence
     for state in np.flatnonzero(decisions.any(axis=0)).tolist():
         steps = np.flatnonzero(decisions[:, state]).tolist()
         keys = [

@@ -75,7 +75,8 @@ def _show_run(result: Result) -> None:
     from prefrl.cli.policies import show_policy
     from prefrl.cli.terminal import facts, number, show
 
-    cost = f"{result.episodes:,} episodes, {result.steps:,} steps, {result.queries:,} queries"
+    cost = f"{result.episodes:,} episodes, {result.steps:,} steps, {result.queries:,} "
+    cost += "query" if result.queries == 1 else "queries"
     lines = [
         *_mix(result),
         ("Stop", f"{result.stop}: {REASONS[result.stop]}"),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import attrs
 
 import prefrl.limits as limits
-from prefrl.errors import InputError
+from prefrl.errors import InputError, PrefrlError
 from prefrl.experiments.composition import Composition, assemble, require_count
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store, labels_to_json
@@ -101,11 +101,14 @@ class Interview:
                     f"{name!r} is not the id of the open question: it has been answered or "
                     "withdrawn. This answer is not counted. Call ask() for the open question."
                 )
+            self._refresh(journal)
 
     def undo(self) -> bool:
         """Take back the last answer, so that its question is next. False if there is none."""
         with self._locked() as journal:
-            return journal.undo()
+            undone = journal.undo()
+            self._refresh(journal)
+            return undone
 
     def result(self) -> Result:
         """The result of the answers so far. Its `stop` is `paused` until the study is over."""
@@ -134,6 +137,11 @@ class Interview:
             journal, self._journal = self._journal, None
             if self._follower:
                 self._follower.stop(journal)
+
+    def _refresh(self, journal: Journal) -> None:
+        """Bring the stored result up to date. If that fails, the next `ask` says why."""
+        with contextlib.suppress(PrefrlError):
+            self._follow(journal).catch_up(journal)
 
     def _follow(self, journal: Journal, composition: Composition | None = None) -> Follower:
         """The follower, which from now on runs `composition` if one is given."""

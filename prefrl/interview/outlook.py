@@ -28,6 +28,7 @@ def outlook(learner: str, estimate: int | None, budget: int | None, number: int)
         briefing = f"Expect up to {expected:,} question{'s' * (expected != 1)}."
         if estimate is not None and estimate > 2 * expected:
             briefing += f" {learner} would want about {estimate:,}, so its policy may be rough."
+            briefing += " The learner 'active' needs far fewer." * (learner != "active")
 
     warning = None
     if expected is None or expected > TOO_MANY:

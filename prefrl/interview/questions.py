@@ -86,9 +86,14 @@ class Side:
         if route.terminated and before == after and after in self._forced and len(moves) > 1:
             moves.pop()  # a table's way to end an episode, with nothing in it to judge
         return [
-            (self.action(action), self.state(state), len(list(repeats)))
-            for (_, action, state), repeats in itertools.groupby(moves)
+            (self.action(move[1]), self._arrival(*move), len(list(repeats)))
+            for move, repeats in itertools.groupby(moves)
         ]
+
+    def _arrival(self, state: int, action: int, arrival: int) -> str:
+        cliff = None if self.labels.grid is None else self.labels.grid.fall(state, action, arrival)
+        fall = "" if cliff is None else f"a fall at {self.state(cliff)}, and back to "
+        return fall + self.state(arrival)
 
     def endings(self) -> dict[str, int]:
         """How many episodes end in each state, the most frequent first."""

@@ -4,6 +4,7 @@ A learner calls its oracle from deep inside compiled code. So it runs on a threa
 which stands still at each question. The two threads never work at the same time.
 """
 
+import contextlib
 import functools
 import queue
 import threading
@@ -75,9 +76,15 @@ class Replay:
             else:
                 self.last = entry
                 self._answers.put(entry.answer)
-            self.sides = self._turns.get()
+            self.sides = self._next_turn()
         if isinstance(self._outcome, BaseException):
             raise self._outcome
+
+    def _next_turn(self) -> tuple[Routes, Routes] | None:
+        """An endless wait would never hear a Ctrl-C that came just before it began."""
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self._turns.get(timeout=0.2)
 
     def result(self) -> Result:
         """The result of the ended run, or else the result so far."""

@@ -301,3 +301,15 @@ def test_questions_do_not_depend_on_rewards():
         for index, rewards in enumerate([lottery.rewards, np.negative(lottery.rewards), None])
     ]
     assert len(set(questions)) == 1
+
+
+def test_the_stored_result_follows_the_last_tell_and_undo():
+    interview = Interview.start("study.db", "active", "commute", queries=2)
+    interview.tell(interview.ask(), Answer.FIRST)
+    Interview("study.db").tell(interview.ask().id, Answer.SECOND)
+    (stored,) = prefrl.Study("study.db").results()
+    assert (stored.stop, stored.queries) == ("queries", 2)
+    assert stored.policy == interview.result().policy
+
+    Interview("study.db").undo()
+    assert [result.queries for result in prefrl.Study("study.db").results()] == [1]

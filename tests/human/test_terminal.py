@@ -189,3 +189,27 @@ def test_the_example_can_be_copied_and_has_no_rewards():
     mine, shipped = (prefrl.create("environment", s).build() for s in ("file:mine.csv", "commute"))
     assert mine.digest == shipped.digest
     assert mine.rewards is None
+
+
+def test_choix_17_active_marks_decisions_equivalent_after_nothing_but_ties(typing):
+    typing(*"t" * 12)
+    tied = sit("active", out="ties.db", queries=12)
+    typing("s", "s")
+    skipped = sit("active", out="skips.db", queries=2)
+
+    assert set(tied.status[tied.policy.decisions]) == {Status.EQUIVALENT}
+    assert skipped.status is None
+    assert skipped.confidence[skipped.policy.decisions].max() <= 1 / 2
+
+
+def test_resume_can_take_back_the_final_answer(command, stored):
+    command(f"{COMPOSE} --queries 2").communicate("1\n1\n")
+    out, _ = command("resume study.db --undo --json").communicate("2\n")
+    assert stored() == ["first", "second"]
+    assert json.loads(out)["stop"] == "queries"
+
+
+def test_a_grid_world_ends_with_how_sure_each_decision_is(command):
+    grid = "--env gym:FrozenLake-v1 --horizon 6 --queries 1"
+    out, _ = command(f"compose --learner active --oracle terminal {grid}").communicate("1\n")
+    assert out.index("G goal") < out.index("how sure")
