@@ -6,6 +6,7 @@ from collections.abc import Callable
 import attrs
 
 from prefrl.arrays import Floats, Ints
+from prefrl.labels import Labels
 
 
 class Need(enum.StrEnum):
@@ -42,6 +43,7 @@ class Shape:
     stationary: bool
     branching: int
     budget: Budget
+    labels: Labels = attrs.Factory(Labels)
 
 
 class Stop(enum.StrEnum):

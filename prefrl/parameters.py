@@ -1,6 +1,7 @@
 """Fields of a component, which give the command line its help and validation."""
 
 import math
+import numbers
 from typing import Any
 
 import attrs
@@ -29,6 +30,11 @@ def parameter(
             return
         if choices and value not in choices:
             raise InputError(f"{field.name} cannot be {value!r}. {suggest(str(value), choices)}")
+        bounded = any(bound is not None for bound in (at_least, above, at_most, below))
+        if field.type in (int, int | None) and not isinstance(value, numbers.Integral):
+            raise InputError(f"{field.name} must be a whole number of type int, not {value!r}.")
+        if bounded and not isinstance(value, numbers.Real):
+            raise InputError(f"{field.name} must be a number, not {value!r}.")
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"{field.name} must be a finite number, not {value}.")
         for words, bound, holds in (

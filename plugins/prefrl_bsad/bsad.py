@@ -45,6 +45,7 @@ from prefrl.toolkit import (
 )
 
 PATIENCE = 100  # skips in a row after which a state is left open
+NO_WINNER = -1.0  # in place of the evidence, where every action is beaten by another
 
 
 class Rule(NamedTuple):
@@ -86,7 +87,7 @@ class BSAD:
     - Each side of a duel gets exactly M trajectories, both totals are raised, and an empty
       candidate set means all actions.
     - The explorer's goal is W_l(s) = min(1, β at M(s)), and untried actions go first.
-    - A state in which the oracle keeps skipping is left open.
+    - A state is left open if the oracle keeps skipping, or every action is beaten by another.
     - In a continuing problem the explorer also steers between frames.
     """
 
@@ -151,7 +152,10 @@ class BSAD:
                 return
 
         if (status[: 1 if world.continuing else None] == Status.OPEN).any():
-            world.warn("Some decisions stay open: the oracle kept skipping, or they never came up.")
+            world.warn(
+                "Some decisions stay open: the oracle kept skipping, every action was beaten by "
+                "another, or they never came up."
+            )
         elif not self.commit:
             world.identified()
         if self.commit:
@@ -196,6 +200,8 @@ def _decide_step(
                 policy[step, s] = leader(duels, s, policy[step, s])
                 judged[step, s] = True
                 search.evidence[s] = _strongest(duels, s, rule.tolerance)[1]
+                if search.evidence[s] == 0 and _all_beaten(duels, s, rule.tolerance, iota):
+                    search.evidence[s] = NO_WINNER
 
         # The rule must hold in every state at once. Resuming at the state that failed last time
         # keeps the cost of an episode independent of S.
@@ -212,8 +218,10 @@ def _decide_step(
 @inline
 def _explore(world: World, search: Search, explorer: Explorer, width: float) -> int:
     """Steer an episode to step l and return its state there, or -1 if it ends before."""
+    # A run that has just restarted skips some of the lead, or the start would never begin a frame.
+    skipped = int(world.random() * (search.lead + 1)) if search.lead and world.terminated else 0
     s = world.reset()
-    for h in range(search.lead + search.step):
+    for h in range(skipped, search.lead + search.step):
         s = explore_step(world, explorer, h, s, width)
         if world.terminated:
             return -1
@@ -241,8 +249,26 @@ def _strongest(duels: Duels, s: int, tolerance: float) -> tuple[int, float]:
 
 
 @inline
+def _all_beaten(duels: Duels, s: int, tolerance: float, iota: float) -> bool:
+    """Every action has σ̂ + √(ι / N) < 1/2 - tolerance against some other, so none can pass."""
+    for a in range(duels.allowed.shape[1]):
+        beaten = not duels.allowed[s, a]
+        for b in range(duels.allowed.shape[1]):
+            rate, count = win_rate(duels, s, a, b)
+            beaten |= count * max(0.5 - tolerance - rate, 0.0) ** 2 > iota
+        if not beaten:
+            return False
+    return True
+
+
+@inline
+def _is_hopeless(search: Search, duels: Duels, s: int) -> bool:
+    return bool(search.evidence[s] == NO_WINNER or duels.skips[s] >= PATIENCE)
+
+
+@inline
 def _is_done(rule: Rule, search: Search, duels: Duels, s: int, k: int, iota: float) -> bool:
-    if search.evidence[s] >= iota or duels.skips[s] >= PATIENCE:
+    if search.evidence[s] >= iota or _is_hopeless(search, duels, s):
         return True
     # Chernoff's upper bound on the expected number of arrivals
     arrivals = search.arrivals[s]
@@ -260,7 +286,7 @@ def _certify(
             strict = evidence >= iota
             actions[s] = winner if strict else _strongest(duels, s, rule.tolerance)[0]
             status[s] = Status.SETTLED.value if strict else Status.EQUIVALENT.value
-        elif duels.skips[s] < PATIENCE and not world.continuing:
+        elif not (_is_hopeless(search, duels, s) or world.continuing):
             status[s] = Status.RARE.value
 
 

@@ -27,15 +27,19 @@ class Matrix:
     """
 
     path: str | os.PathLike[str] = parameter(help="A square table.")
-    _wins: Floats = attrs.field(init=False, eq=False, repr=False)
+    _table: tuple[Floats, list[str]] = attrs.field(init=False, eq=False, repr=False)
 
-    @_wins.default
-    def _read(self) -> Floats:
+    @_table.default
+    def _read(self) -> tuple[Floats, list[str]]:
         try:
             content = read_bytes(self.path)
             return _win_chances(read_sheet(content, _begins, "rows of win probabilities"))
         except InputError as error:
             raise InputError(f"{os.fspath(self.path)}: {error}") from None
+
+    @property
+    def _wins(self) -> Floats:
+        return self._table[0]
 
     @classmethod
     def example(cls) -> "Matrix":
@@ -46,11 +50,17 @@ class Matrix:
         return hashlib.sha256(self._wins.tobytes()).hexdigest()
 
     def validate(self, shape: Shape) -> None:
-        """Refuse an environment that has not one action for each row."""
+        """Refuse an environment that has not one action for each row, in the rows' order."""
         if (arms := len(self._wins)) != shape.actions:
             raise InputError(
                 f"{os.fspath(self.path)} compares {arms} actions, but the environment has "
                 f"{shape.actions}. Use one of the same size, such as bandit:arms={arms}."
+            )
+        ours, theirs = ([n.casefold() for n in ns] for ns in (self._table[1], shape.labels.actions))
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            raise InputError(
+                f"{os.fspath(self.path)} lists the environment's actions in another order. Put its "
+                f"rows and columns in this one: {', '.join(shape.labels.actions)[:200]}."
             )
 
     def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
@@ -79,7 +89,8 @@ def _begins(row: list[str]) -> bool:
     return fractions > 1 and sum(map(_is_value, row)) >= len(row) - 2
 
 
-def _win_chances(sheet: Sheet) -> Floats:
+def _win_chances(sheet: Sheet) -> tuple[Floats, list[str]]:
+    """The probabilities, and the names of their rows if they have any."""
     sheet, names = _without_names(sheet)
     rows, columns = sheet.cells.shape
     if rows != columns:
@@ -106,7 +117,7 @@ def _win_chances(sheet: Sheet) -> Floats:
         reverse = f"and the reverse at line {sheet.lines[j]} is {wins[j, i]:g}, but they must sum"
         advice = "but must be 0.5 or empty" if i == j else f"{reverse} to 1"
         raise InputError(f"{place(i, j)} is {wins[i, j]:g}, {advice}.")
-    return np.ascontiguousarray(np.round((wins + 1 - wins.T) / 2, 12))
+    return np.ascontiguousarray(np.round((wins + 1 - wins.T) / 2, 12)), names
 
 
 def _without_names(sheet: Sheet) -> tuple[Sheet, list[str]]:

@@ -63,6 +63,9 @@ class Commands(click.Group):
         except MemoryError:
             say("Error: This does not fit in the machine's memory. Use a smaller problem.")
             sys.exit(2)
+        except OSError as error:  # such as a full disk behind standard output
+            say(f"Error: {error}")
+            sys.exit(1)
         finally:
             log.removeHandler(handler)
             log.setLevel(logging.NOTSET)

@@ -124,6 +124,8 @@ def _certificate(result: Result) -> list[tuple[str, str]]:
             f"least {0.5 - promise.tolerance:.1%} of comparisons with any other at batch size "
             f"{promise.batch_size}, given the later choices."
         )
+        if counts[Status.EQUIVALENT]:
+            claim += " An equivalent one may well be the best, but that is not shown."
         lines.append(("Guarantee", claim))
     return lines
 

@@ -70,7 +70,7 @@ class Host:
         for kind, load in ("reward", self._load_reward), ("oracle", self._load_oracle):
             try:
                 load()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self.failure, core.halted = (kind, error), True
         self.pool = Pool(core)
 

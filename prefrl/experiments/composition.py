@@ -26,6 +26,7 @@ from prefrl.protocols import (
 from prefrl.registry.blaming import blaming
 from prefrl.registry.components import create
 from prefrl.registry.describing import describe, name_of
+from prefrl.registry.fingerprints import fingerprint
 from prefrl.registry.loading import default_registry
 
 FALLBACK_BUDGET = Budget(episodes=10_000)
@@ -54,6 +55,7 @@ class Composition:
     problem: Problem
     settings: Settings
     notes: tuple[str, ...] = ()
+    black_box: str = ""  # its fingerprint. A table has a hash instead.
 
     @cached_property
     def budget(self) -> Budget:
@@ -67,6 +69,7 @@ class BuiltEnvironment:
 
     spec: str
     model: MDP | BlackBox
+    black_box: str = ""
     problems: dict[tuple[str | None, int, float | None], Problem] = attrs.Factory(dict)
 
 
@@ -90,13 +93,21 @@ def build_environment(given: object) -> BuiltEnvironment:
             raise ContractError(f"build() gave a {type(built).__name__}, not an MDP or a Simulator")
         model = built if isinstance(built, MDP) else BlackBox(built)
         reward_range(model)
-    return BuiltEnvironment(spec, model)
+        black_box = "" if isinstance(model, MDP) else fingerprint(environment)
+    return BuiltEnvironment(spec, model, black_box)
 
 
 def pose(
     env: BuiltEnvironment, reward: object, horizon: int | None, discount: float | None
 ) -> tuple[Problem, str | None]:
     """The problem, and the spec of its reward, which is None if it has none."""
+    if isinstance(discount, float) and 0 < discount < 1:
+        frames = horizon or frame_length(discount)
+        if isinstance(frames, int) and frames > limits.HORIZON:
+            raise InputError(
+                f"With a discount of {discount}, frames have {frames:,} steps, and the most is "
+                f"{limits.HORIZON:,}. Use a smaller discount, or set their length with --horizon."
+            )
     require_count(horizon, "horizon", 1, limits.HORIZON)
     if discount is not None and not (isinstance(discount, float) and 0 < discount < 1):
         raise InputError(f"The discount must be above 0 and below 1, not {discount}.")
@@ -189,7 +200,7 @@ def assemble(
         getattr(agent, "validate", lambda *_: None)(problem.shape(budget))
     with blaming("oracle", judge):
         getattr(judge, "validate", lambda *_: None)(problem.shape(budget))
-    return Composition(agent, judge, problem, settings, tuple(notes))
+    return Composition(agent, judge, problem, settings, tuple(notes), built.black_box)
 
 
 def _check_mix(learner: object, oracle: object, problem: Problem, env: str) -> None:

@@ -6,7 +6,10 @@ import contextlib
 import copy
 import itertools
 import os
+import signal
+import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
@@ -118,11 +121,23 @@ def _local_pool(jobs: int, parcels: dict[str, bytes]) -> Iterator[futures.Execut
         jobs, initializer=worker.start_local, initargs=(parcels, os.getpid()), env=one_thread
     )
     try:
+        with _deferring_interrupts():  # workers inherit this, so none hears Ctrl-C while it starts
+            pool.submit(int)
         yield pool
     except BaseException:
         pool.shutdown(kill_workers=True)
         raise
     pool.shutdown()
+
+
+@contextlib.contextmanager
+def _deferring_interrupts() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # now, since starting it would lift the block
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 class _Queue:

@@ -90,7 +90,7 @@ class Run:
                 host.pause()
             except MemoryError:
                 raise InputError(f"{name_of(learner)} ran out of memory at this size.") from None
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 host.failure = host.failure or ("learner", error)
             finally:
                 host.on_tick = _nothing
@@ -147,7 +147,7 @@ class Run:
             core.episodes >= self._due[0] or core.queries >= self._due[1]
         ):
             estimate = (
-                self._valuation.value(self._recommended(), rough=True)
+                self._valuation.value(self._recommended(), self.seed, rough=True)
                 if self._may_value()
                 else None
             )
@@ -205,7 +205,7 @@ class Run:
 
     def _result(self, seconds: float, final: bool = True) -> Result:
         core, table, told = self._core, self._recommended(), self.assessment()
-        estimate = self._valuation.value(table) if final or self._problem.mdp else None
+        estimate = self._valuation.value(table, self.seed) if final or self._problem.mdp else None
         value, interval = estimate or (None, None)
         warnings = list(pitfalls.cut_off_episodes(self._host)) if final else []
         if final and self.said.policy is None and not self._host.paused:

@@ -22,7 +22,7 @@ from prefrl.errors import InputError, PrefrlError
 from prefrl.experiments.composition import Composition, Settings
 from prefrl.experiments.result import Result, result_from_dict
 from prefrl.labels import Grid, Labels
-from prefrl.registry.describing import fingerprint
+from prefrl.registry.fingerprints import fingerprint
 from prefrl.registry.loading import default_registry
 
 APPLICATION_ID = 0x5052464C  # "PRFL"
@@ -199,7 +199,7 @@ class Store:
         settings, mdp = _dumps(attrs.asdict(composition.settings)), composition.problem.mdp
         digest = mdp and mdp.digest
         parts = composition.learner, composition.oracle, composition.problem.reward
-        contents = map(fingerprint, parts)
+        contents = *map(fingerprint, parts), composition.black_box
         key = hashlib.sha256(f"{settings}{digest}{''.join(contents)}".encode()).hexdigest()
         for (known,) in self.read("SELECT id FROM configurations WHERE key = ?", key):
             return int(known)

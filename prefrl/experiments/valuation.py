@@ -17,7 +17,9 @@ from prefrl.mdp.problem import Problem
 from prefrl.protocols import FoldedReward, SolvableReward
 from prefrl.registry.blaming import blame, blaming
 
-EVALUATION_SEED = 2**63  # apart from every run's seed, so that luck in training is not reused
+# Added to a run's seed, so that luck in training is not reused, and the errors of seeds are
+# independent, as an interval over seeds assumes.
+EVALUATION_SEED = 2**63
 MEMO_BYTES = 20_000_000
 
 
@@ -33,7 +35,7 @@ class Valuation:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._memo: dict[tuple[bytes, bool], Estimate] = {}
+        self._memo: dict[tuple[bytes, tuple[int, bool] | None], Estimate | None] = {}
 
     @classmethod
     def of(cls, problem: Problem) -> "Valuation":
@@ -41,19 +43,22 @@ class Valuation:
         shared: Valuation = vars(problem).setdefault("valuation", cls(problem))
         return shared
 
-    def value(self, policy: Ints, rough: bool = False) -> Estimate | None:
+    def value(self, policy: Ints, seed: int = 0, rough: bool = False) -> Estimate | None:
         """None without a reward. A `rough` estimate, for curves, samples a tenth as much."""
         if self._problem.reward is None:
             return None
         if self._problem.discount is not None:
             policy = np.tile(policy[0], (self._problem.horizon, 1))
-        key = policy[self._problem.decisions].tobytes(), rough
-        if key not in self._memo:
-            if len(self._memo) * (len(key[0]) + 300) > MEMO_BYTES:
-                self._memo.clear()
+        choices, memo = policy[self._problem.decisions].tobytes(), self._memo
+        if len(memo) * (len(choices) + 300) > MEMO_BYTES:
+            memo.clear()
+        if (choices, None) not in memo:
             exact = self.exact(policy)
-            self._memo[key] = self._sampled(policy, rough) if exact is None else Estimate(exact)
-        return self._memo[key]
+            memo[choices, None] = None if exact is None else Estimate(exact)
+        key = choices, None if memo[choices, None] else (seed, rough)
+        if key not in memo:
+            memo[key] = self._sampled(policy, seed, rough)
+        return memo[key]
 
     def exact(self, policy: Ints) -> float | None:
         """The value, if it can be had without sampling."""
@@ -125,23 +130,23 @@ class Valuation:
             horizon = min(math.ceil(math.log(1e-4) / math.log(problem.discount)), limits.HORIZON)
         return Problem(model, problem.reward, horizon, problem.discount)
 
-    def _sampled(self, policy: Ints, rough: bool) -> Estimate:
+    def _sampled(self, policy: Ints, seed: int, rough: bool) -> Estimate:
         problem = self._sampled_problem
         if problem.discount is not None:
             policy = np.tile(policy[0], (problem.horizon, 1))
         compiled = problem.mdp is not None and isinstance(problem.reward, FoldedReward)
         count = (20_000 if compiled else 2_000) // (10 if rough else 1)
-        scores = sample_scores(problem, policy, count)
+        scores = sample_scores(problem, policy, count, seed)
         mean, radius = float(scores.mean()), 1.96 * float(scores.std(ddof=1)) / math.sqrt(count)
         return Estimate(mean, (mean - radius, mean + radius))
 
 
-def sample_scores(problem: Problem, policy: Ints, count: int) -> Floats:
+def sample_scores(problem: Problem, policy: Ints, count: int, seed: int = 0) -> Floats:
     """The scores of `count` episodes, each from the start, on a world of their own."""
     from prefrl.engine import batches
     from prefrl.engine.host import Host
 
-    host = Host(problem, None, Budget(), EVALUATION_SEED)
+    host = Host(problem, None, Budget(), EVALUATION_SEED + seed)
     host.core.continuing = False
     scores = np.empty(count)
     try:

@@ -111,7 +111,8 @@ class Problem:
     def shape(self, budget: Budget) -> Shape:
         """The size of a run on this problem."""
         states, actions = self.model.states, self.model.actions
-        return Shape(states, actions, self.horizon, self.stationary, self.branching, budget)
+        size = states, actions, self.horizon, self.stationary, self.branching
+        return Shape(*size, budget, self.labels)
 
     @cached_property
     def step_discount(self) -> float | None:

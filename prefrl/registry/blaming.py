@@ -44,5 +44,5 @@ def blaming(kind: str, component: object) -> Iterator[None]:
         yield
     except PrefrlError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blame(kind, component, error) from error

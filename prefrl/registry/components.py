@@ -101,7 +101,7 @@ def _instantiate(entry: Entry, spec: specs.Spec) -> object:
         raise InputError(f"{entry.name}: {error.args[0] if error.args else error}") from error
     except PrefrlError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         whose = f"The {entry.kind} {entry.name!r} of {entry.package}"
         raise PluginError(f"{whose} {what_happened(error)}") from error
 

@@ -1,11 +1,11 @@
-"""What a component is called, and what tells it apart from others in a study."""
+"""What a component is called, and its spec."""
 
 import enum
 import functools
 import hashlib
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -87,30 +87,3 @@ def _plain(value: object) -> object:
 def summary_of(factory: Callable[..., object]) -> str:
     """The first line of a component's docstring."""
     return (inspect.getdoc(factory) or "").partition("\n")[0]
-
-
-def fingerprint(component: object) -> str:
-    """What a spec leaves out: a component's own `fingerprint()` or, if it is not registered, a
-    hash of the plain data in its attributes, or of the constants that a function closes over."""
-    if hasattr(component, "fingerprint"):
-        return str(component.fingerprint())
-    if entry_of(component):
-        return ""
-    if isinstance(component, FunctionComponent):
-        function = component.function
-        cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-        held = [*cells, *(getattr(function, "__defaults__", None) or ())]
-        data = _data([value for value in held if not isinstance(value, list | dict)])
-    else:
-        data = _data(getattr(component, "__dict__", {}))
-    return hashlib.sha256(b"".join(data)).hexdigest()
-
-
-def _data(value: object, depth: int = 0) -> Iterator[bytes]:
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        yield value.tobytes()
-    elif isinstance(value, str | int | float | np.generic):
-        yield repr(value).encode()
-    elif isinstance(value, dict | list | tuple) and depth < 8:
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _data(item, depth + 1)

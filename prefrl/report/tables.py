@@ -40,6 +40,9 @@ def summarise(series: Series) -> Summary:
     runs, exact = len(series.seeds) + len(series.errors), series.measures["optimal"]
     stops = {stop.value: series.stops.count(stop) for stop in Stop} | {"failed": len(series.errors)}
     means = {name: mean_of(series.measures[name]) for name in MEASURES}
+    for name in "episodes", "queries", "seconds":  # a t interval can reach below 0
+        if (mean := means[name]) and mean.low is not None:
+            means[name] = mean._replace(low=max(mean.low, 0.0))
     means["right"] = means["optimal"] = None
     if not np.isnan(exact).any():
         best = series.optimal_value or 0.0

@@ -61,15 +61,6 @@ def test_each_side_has_exactly_m_tails_of_one_action_from_one_state():
     assert compose("bsad:3", oracle, "random:3,actions=3", horizon=2, queries=2000).queries > 500
 
 
-def test_it_keeps_duelling_when_no_action_is_a_candidate():
-    def cyclic(first, second):
-        return (
-            Answer.FIRST if (first[0].actions[0] - second[0].actions[0]) % 3 == 1 else Answer.SECOND
-        )
-
-    assert compose("bsad:1", cyclic, "bandit:arms=3", queries=2000).stop == "queries"
-
-
 def test_ties_end_only_with_a_tolerance():
     tied = compose("bsad:1", env="bandit:[1,1]")
     assert tied.stop == "identified" and tied.status[0, 0] == Status.EQUIVALENT
@@ -144,6 +135,22 @@ def test_the_discounted_form_finds_the_stationary_optimum_also_off_its_path():
     assert result.horizon == math.ceil(math.log(1 / (0.1 * 0.3**2)) / 0.3)
     assert result.stop == "identified" and result.policy.tolist() == [[1, 1, 1]]
     assert result.value == pytest.approx(0.7**2 / 0.3)
+
+
+def test_the_discounted_form_decides_every_state_of_a_problem_that_always_ends():
+    rows = [(s, a, s + 1, 1, a) for s in range(3) for a in range(2)]
+    result = compose("bsad:1,rare=0.001", env=MDP.from_rows(rows), discount=0.5)
+    assert result.stop == "identified" and result.policy.table[0, :3].tolist() == [1, 1, 1]
+    assert result.value == pytest.approx(1 + 0.5 + 0.25)
+
+
+def test_without_a_condorcet_winner_it_ends_with_the_decision_open():
+    def rock_paper_scissors(first, second):
+        beats = (first[0].actions[0] - second[0].actions[0]) % 3 == 1
+        return Answer.FIRST if beats else Answer.SECOND
+
+    result = compose("bsad:1", rock_paper_scissors, "bandit:arms=3", queries=10_000)
+    assert (result.stop, result.status[0, 0]) == ("finished", Status.OPEN)
 
 
 def test_the_discounted_form_leaves_a_state_that_never_returns_open():

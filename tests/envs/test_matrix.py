@@ -98,3 +98,13 @@ def test_any_bytes_give_an_oracle_or_an_input_error(write, content):
         oracle = Matrix(write(content))
         answer = oracle.compare(batch(0), batch(0), np.random.default_rng(0))
         assert answer in (Answer.FIRST, Answer.SECOND)
+
+
+def test_the_same_names_in_another_order_are_refused(write):
+    def arms(names):
+        rows = [(0, action, 1, 1, 0) for action in range(3)]
+        return prefrl.MDP.from_rows(rows, labels=prefrl.Labels(actions=names))
+
+    assert prefrl.compose("bsad:1", Matrix(write(NAMED)), arms("abc")).policy(0) == 0
+    with pytest.raises(InputError, match=r"another order.* b, a, c"):
+        prefrl.compose("bsad:1", Matrix(write(NAMED)), arms("bac"))

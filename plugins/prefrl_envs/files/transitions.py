@@ -195,6 +195,10 @@ def _doubts(table: Table, mdp: MDP) -> Iterator[str]:
         else:
             found = f"{first(table.state, states, index, 'state')} is never entered"
         yield f"{found}. Is it a typo of {meant!r}?"
+    for index, name in enumerate(states.names):
+        if name.startswith("# ") and terminal[index]:
+            found = first(table.arrival, states, index, "state")
+            yield f"{found} is terminal, since rows that begin with '# ' are comments. Rename it."
     for index in typos.strays(states, terminal, uses):
         yield (
             f"{first(table.arrival, states, index, 'state')} has no rows, so it is terminal. "

@@ -45,3 +45,7 @@ class GymObject:
 
     def build(self) -> MDP | Simulator:
         return self._problem
+
+    def fingerprint(self) -> str:
+        """Nothing beyond its spec, since an environment's attributes change as it is played."""
+        return ""
