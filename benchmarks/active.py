@@ -1,6 +1,6 @@
 """How good a policy `active` finds from a few dozen answers.
 
-    python -m benchmarks.active [--seeds 20] [WORD ...]
+    python -m benchmarks.active [--seeds N] [WORD ...]
 
 Words pick the rows whose names contain them. The score is (value - uniform) / (optimal - uniform).
 """
@@ -110,14 +110,15 @@ class Row(NamedTuple):
     answers: int
     oracle: str = "zero-one"
     learner: str = "active"
+    seeds: int = 100  # fewer can miss the few runs in a hundred that fail
 
 
 ROWS = (
     Row("riverswim", "riverswim", 20, 25),
     Row("riverswim, mistakes", "riverswim", 20, 50, "zero-one:mistake=0.1"),
     Row("frozen lake", "gym:FrozenLake-v1", 20, 50),
-    Row("cliff walking", "gym:CliffWalking-v1", 20, 100),
-    Row("icu-sepsis", "icu-sepsis", 50, 50, learner="active:known_dynamics=true"),
+    Row("cliff walking", "gym:CliffWalking-v1", 20, 100, seeds=20),
+    Row("icu-sepsis", "icu-sepsis", 50, 50, learner="active:known_dynamics=true", seeds=20),
     Row("stock keeping", stock_keeping(), 12, 50),
     Row("stock keeping, shuffled", stock_keeping(shuffled=True), 12, 50),
     Row("stock keeping, bt", stock_keeping(), 12, 50, "bt"),
@@ -128,7 +129,7 @@ ROWS = (
     Row("random", "random:seed={seed}", 10, 50),
     Row("random, bt", "random:seed={seed}", 10, 50, "bt"),
     Row("treasure hunt", treasure_hunt(), 20, 50),
-    Row("taxi", "gym:Taxi-v4", 30, 50),
+    Row("taxi", "gym:Taxi-v4", 30, 50, seeds=20),
     Row("deep sea", "deepsea", 10, 50),
     Row("lottery", "lottery", 2, 50),
     Row("lottery, bt", "lottery", 2, 50, "bt"),
@@ -175,19 +176,20 @@ def measure(row: Row, seeds: range) -> list[Outcome]:
 
 
 @click.command(help=__doc__)
-@click.option("--seeds", default=20, type=click.IntRange(2))
+@click.option("--seeds", type=click.IntRange(2), help="In place of each row's own number.")
 @click.argument("words", nargs=-1)
-def main(seeds: int, words: tuple[str, ...]) -> None:
+def main(seeds: int | None, words: tuple[str, ...]) -> None:
     print(
         "| Problem | Oracle | Answers | Score | Worst | Value | Episodes | Sure | Right | CPU s |"
     )
     print("| --- " * 10 + "|")
     for row in ROWS:
         if not words or any(word in row.name for word in words):
-            scores, values, episodes, sure, right, seconds = np.array(measure(row, range(seeds))).T
+            outcomes = measure(row, range(seeds or row.seeds))
+            scores, values, episodes, sure, right, seconds = np.array(outcomes).T
             print(
                 f"| {row.name} | `{row.oracle}` | {row.answers} "
-                f"| {scores.mean():.3f} ± {scores.std(ddof=1) / math.sqrt(seeds):.3f} "
+                f"| {scores.mean():.3f} ± {scores.std(ddof=1) / math.sqrt(len(scores)):.3f} "
                 f"| {scores.min():.2f} | {values.mean():.4g} | {episodes.mean():,.0f} "
                 f"| {sure.mean():.0%} | {right.sum() / max(sure.sum(), 1e-9):.0%} "
                 f"| {np.median(seconds):.3f} |",

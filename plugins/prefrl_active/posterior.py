@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import expit, logit
 
 from prefrl import Answer, Bools, Floats
 from prefrl_active.likelihood import Likelihood, Raters
@@ -81,6 +82,22 @@ class Posterior:
         effects += boldness * excess(self._rng.standard_normal(shape, np.float32), prior.bars)
         effects[self.judged] = self._effects(particles)
         return Draws(effects, Raters.from_normals(temperaments))
+
+    def jackpots(self) -> Singles:
+        """(D, 1): for each effect, roughly the chance that it is a prize that dwarfs the rest.
+
+        Were it one, the side with more of it would have won every time but for lapses. That is
+        weighed against the particles' own account of the same answers, so it sees a prize that
+        they have lost sight of by taking its wins for lapses.
+        """
+        raters = Raters.from_normals(self._temperaments)
+        chances, _ = Likelihood(self._ties, raters)(self._design @ self._effects(self._particles))
+        slip = raters.lapse.mean() / 3
+        won = (self._design > 0) & ~self._ties[:, None]
+        ratios = np.where(won, 1 - 2 * slip, slip) / chances.mean(axis=1, keepdims=True)
+        log_odds = logit(self._prior.standouts)
+        log_odds[self.judged, 0] += np.log(ratios).sum(axis=0, where=self._design != 0)
+        return np.asarray(expit(log_odds))
 
     def _normals(self, rows: int) -> Singles:
         return self._rng.standard_normal((rows, PARTICLES), np.float32)

@@ -18,7 +18,7 @@ RIVALS = 24  # policies drawn for each question
 PLAYS = 48  # episodes played for each question
 KEPT = 100  # trajectories kept for the next
 SLIPS = 1.5  # random steps in an episode that is meant to stray from its policy
-SURVEY = 4  # every so many questions, one side is the likeliest to hold an unjudged standout
+SURVEY = 4  # every so many questions, one side is the likeliest to hold an overlooked prize
 PROMISING = 0.02  # if the chance of that is at least this
 TOLERANCE = 0.05  # a loss that does not count, as a share of the spread of returns
 SURE = 0.9  # the confidence at which nothing but ties makes a decision equivalent
@@ -96,8 +96,7 @@ class Study:
 
         count = int(np.clip(WORK // self._model.work, 2, RIVALS))
         drawn = basis @ effects[:, world.rng.choice(effects.shape[1], count, replace=False)]
-        surprises = self._prior.standouts.copy()
-        surprises[self._posterior.judged] = 0
+        surprises = self._overlooked()
         survey = (world.queries + 1) % SURVEY == 0 and surprises.sum() > PROMISING
         if survey:
             drawn[:, -1:] = basis @ surprises
@@ -115,6 +114,15 @@ class Study:
                 others = np.arange(len(promise)) != promise.argmax()
                 welcome[np.ix_(others, others)] = 0
         return choose_pair(self._returns(effects), raters, stakes, welcome, world.rng)
+
+    def _overlooked(self) -> Singles:
+        """(D, 1): the chance that each effect is a prize that the recommendation misses."""
+        pool, chances = self._pool, self._posterior.jackpots()
+        if pool.batches:
+            favourite = pool.counts[[int((pool.counts @ self._reward).argmax())]]
+            held = (favourite @ self._prior.basis).indices
+            chances[np.intersect1d(held, self._posterior.judged)] = 0
+        return chances
 
     def _vary(self, policies: Ints) -> Ints:
         """The policies to play, half of them with a few random steps."""

@@ -53,6 +53,23 @@ def test_the_gradient_is_that_of_the_log_posterior():
     np.testing.assert_allclose((gradient * way).sum(axis=0), measured, rtol=1e-4, atol=1e-4)
 
 
+def test_a_jackpot_s_odds_are_its_prior_odds_times_a_bayes_factor():
+    prior = new_prior(ARMS, continuing=False)
+    posterior = Posterior(prior, np.random.default_rng(0))
+    np.testing.assert_allclose(posterior.jackpots(), prior.standouts, rtol=1e-4)
+    posterior.observe(duel(0, 1), Answer.FIRST)
+    posterior.observe(duel(1, 2), Answer.TIE)
+
+    # Particles that see no difference between the arms, and a rater of middling traits
+    posterior._particles[:], posterior._temperaments[:] = 0, 0
+    rater = Raters.from_normals(np.zeros(3))
+    (win, _, tie), slip = odds(0.0, rater), rater.lapse / 3
+    factors = np.array([(1 - 2 * slip) / win, slip / win * slip / tie, slip / tie])
+    arms = np.flatnonzero(prior.family == 1)
+    before, after = prior.standouts[arms, 0], posterior.jackpots()[arms, 0]
+    np.testing.assert_allclose(after / (1 - after), before / (1 - before) * factors, rtol=1e-4)
+
+
 def test_the_sampler_agrees_with_importance_sampling_from_the_prior():
     prior, rng = new_prior(ARMS, continuing=False), np.random.default_rng(0)
     answers = [((0, 1), Answer.FIRST), ((1, 2), Answer.TIE), ((0, 1), Answer.SECOND)]
