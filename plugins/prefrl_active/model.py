@@ -1,6 +1,7 @@
 """The dynamics as the learner knows them, and planning for many rewards at once."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,10 @@ class Model:
             for kept in (~moves.ends, moves.ends)
         )
         pairs = events.states * events.actions
-        self._layers = [self._going[k * pairs : (k + 1) * pairs] for k in range(events.layers)]
-        # About how many operations it takes to plan for one reward
+        self._layers: list[tuple[csr_array, Ints | slice]] = [
+            (self._going[k * pairs : (k + 1) * pairs], slice(None)) for k in range(events.layers)
+        ]
+        # At most about how many operations it takes to plan for one reward
         self.work = events.horizon * (len(moves.cells) // events.layers + 8 * pairs)
 
     @classmethod
@@ -48,7 +51,10 @@ class Model:
         moves = Transitions(
             cells, mdp.next_states[entry], mdp.ends[entry], mdp.probabilities[entry]
         )
-        return cls(events, mdp.allowed, mdp.start, moves)
+        model = cls(events, mdp.allowed, mdp.start, moves)
+        # In a table many actions often lead to the same outcomes, and one backup serves them all.
+        model._layers = [_distinct_rows(matrix) for matrix, _ in model._layers]
+        return model
 
     def backups(self, rewards: Singles, beyond: int = 0) -> Iterator[tuple[int, Singles]]:
         """Each step and its Q* (S, A, P), from the last, for `rewards` (events, P).
@@ -65,7 +71,8 @@ class Model:
         terminal = ~self._allowed.any(axis=1)
         for step in reversed(range(events.horizon + beyond)):
             layer = min(step, events.layers - 1)
-            q = paid[layer] + (self._layers[layer] @ later).reshape(paid.shape[1:])
+            matrix, rows = self._layers[layer]
+            q = paid[layer] + (matrix @ later)[rows].reshape(paid.shape[1:])
             if step < events.horizon:
                 yield step, q
             later = events.discount * q.max(axis=1)
@@ -94,3 +101,14 @@ class Model:
             here = events.discount * arrived
         endings = taken @ self._ending
         return np.hstack([taken, taken @ self._going + endings, endings, arrived])
+
+
+def _distinct_rows(matrix: csr_array) -> tuple[csr_array, Ints]:
+    """The distinct rows of a matrix, and which of them each of its rows is."""
+    seen: dict[bytes, int] = {}
+    firsts = [
+        seen.setdefault(matrix.indices[a:b].tobytes() + matrix.data[a:b].tobytes(), row)
+        for row, (a, b) in enumerate(pairwise(matrix.indptr))
+    ]
+    kept, rows = np.unique(firsts, return_inverse=True)
+    return matrix[kept], rows

@@ -43,6 +43,18 @@ def test_plans_and_their_events_give_the_exact_values(layers, discount):
     np.testing.assert_allclose(model.expected_events(policies) @ reward[:, 0], values, atol=1e-5)
 
 
+def test_actions_with_the_same_outcomes_keep_their_own_rewards():
+    # Actions 0 and 2 of state 0 lead alike, and action 1 differs from them only in its chances.
+    chances = [(0, 0, 0.5), (0, 1, 0.25), (0, 2, 0.5), (1, 0, 1.0)]
+    rows = [(s, a, t, p if t else 1 - p) for s, a, p in chances for t in (0, 1)]
+    events = Events(states=2, actions=3, horizon=2, layers=1, discount=1.0)
+    reward = np.zeros((events.size, 1), np.float32)
+    reward[:4, 0] = 1, 2, 3, 7
+    q = dict(Model.from_table(events, MDP.from_rows(rows)).backups(reward))
+    # With one step left, the states are worth 3 and 7.
+    np.testing.assert_allclose(q[0][0, :, 0], [1 + 5, 2 + 4, 3 + 5])
+
+
 def explored(env):
     found = []
 
