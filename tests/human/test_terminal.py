@@ -97,9 +97,7 @@ def test_kill_9_loses_nothing_and_frees_the_study(command, read_until, stored, t
 
 
 def test_ctrl_c_at_a_question_prints_the_paused_result(command, read_until):
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # it may be ignored
     process = command(COMPOSE)
-    signal.signal(signal.SIGINT, inherited)
     process.stdin.write("1\n")
     process.stdin.flush()
     read_until(process, "Question 2")
@@ -124,11 +122,7 @@ def test_ctrl_c_while_the_learner_works_stores_its_paused_result(typing):
             world.play(policy)
 
     typing("t")
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        result = sit(endless, episodes=10**15)
-    finally:
-        signal.signal(signal.SIGINT, inherited)
+    result = sit(endless, episodes=10**15)
     assert (result.stop, result.queries, result.ties) == (Stop.PAUSED, 1, 1)
 
 
