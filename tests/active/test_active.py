@@ -59,7 +59,7 @@ class Corridor:
 def test_a_few_dozen_answers_give_a_good_policy(env, oracle, queries, least):
     mix = assemble("active", oracle, env, horizon=20, queries=queries)
     # Rounding sends a seed another way on another processor, and a few runs in a hundred fail.
-    results, uniform = [Run(mix, s).execute() for s in range(3)], uniform_value(mix.problem.mdp, 20)
+    results, uniform = [Run(mix, s).execute() for s in range(5)], uniform_value(mix.problem.mdp, 20)
     value = np.median([result.value for result in results])
     assert value - uniform >= least * (results[0].optimal_value - uniform)
 

@@ -4,11 +4,11 @@ from prefrl.api.sweep import jobs_of
 
 
 def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
-    assert cli("reproduce", "--out", tmp_path, "--seeds", 1, "--jobs", 1).status == 0
+    assert cli("reproduce", "--out", tmp_path, "--seeds", 2, "--jobs", 1).status == 0
     with (tmp_path / "claims.csv").open(encoding="utf-8") as file:
         held = {row["claim"]: row["held"] == "True" for row in csv.DictReader(file)}
 
-    # These follow from closed forms, so one seed is enough: a batch of 2 or 4 wins 19% or 34% of
+    # These follow from closed forms, so two seeds are enough: a batch of 2 or 4 wins 19% or 34% of
     # duels under zero-one, and 57% or 63% under bt.
     small_batches = "M = 2 and 4 end on a worse policy, and large M on the best"
     assert held[f"{small_batches} (zero-one)"] and not held[f"{small_batches} (bt)"]
