@@ -11,7 +11,8 @@ from statistics import mean, median
 import click
 
 from prefrl import Result, Stop
-from prefrl.experiments.composition import assemble, build_environment
+from prefrl.experiments.composition import assemble
+from prefrl.experiments.posing import build_environment
 from prefrl.experiments.run import Run
 
 SEEDS = 20

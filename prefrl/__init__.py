@@ -5,7 +5,6 @@ The public interface is this module, `prefrl.toolkit`, `prefrl.limits`, `prefrl.
 """
 
 import importlib
-import logging
 import sys
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from prefrl.public.for_plugins import *  # noqa: F403
     from prefrl.public.for_programs import *  # noqa: F403
 
-logging.getLogger("prefrl").addHandler(logging.NullHandler())
 sys.meta_path.append(Forwarder())
 
 if not TYPE_CHECKING:

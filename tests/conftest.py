@@ -1,5 +1,7 @@
+import importlib.util
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +17,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """A test that has sb3 among its parameters needs that extra too."""
+    missing = importlib.util.find_spec("stable_baselines3") is None
+    for item in items:
+        if "sb3" in re.split(r"\W", item.name.partition("[")[2]):
+            item.add_marker("sb3")
+        if missing and item.get_closest_marker("sb3"):
+            item.add_marker(pytest.mark.skip("needs the extra sb3"))
 
 
 class Outcome(NamedTuple):

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, Answer, InputError, Need, Offer, create
-from prefrl.experiments.composition import assemble, build_environment, needs
+from prefrl.experiments.composition import assemble
+from prefrl.experiments.posing import build_environment
 from prefrl.experiments.run import Run
-from prefrl.registry.abilities import offers
+from prefrl.registry.abilities import needs, offers
 from prefrl.registry.loading import default_registry
 
 

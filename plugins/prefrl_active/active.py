@@ -107,6 +107,12 @@ class Active:
         from prefrl_active.continuous import parts as continuous
         from prefrl_active.tabular import parts as tabular
 
+        if not world.additive:
+            world.warn(
+                "active takes the reward to be a sum over steps, and this one is not. Its policy "
+                "may be far from the best, so it gives no bound or confidence. bsad-lean assumes "
+                "no sum."
+            )
         if world.continuous:
             own = self.features if callable(self.features) else None
             continuous.learn(cast(ContinuousWorld, world), self.planner, own)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from prefrl import Floats, InputError, Route, Side
+from prefrl import Floats, PrefrlError, Route, Side
 
 TILES = 4  # episodes of a batch that are filmed: more are too small to watch
 WIDTH = 640  # pixels, which is more than a side's card shows
@@ -66,7 +66,7 @@ def reel(sides: Sequence[Side], seconds: float) -> Reel:
     """All that the page shows of these sides."""
     try:
         made, lack = films(sides, seconds), ""
-    except InputError as error:  # the renderer is not installed, and the plots will do
+    except PrefrlError as error:  # the renderer is missing or broken, and the plots will do
         made, lack = [[] for _ in sides], str(error)
     steps = max(len(route.actions) for side in sides for route in side.routes)
     return Reel(made, curves(sides), steps, sides[0].fps, lack)

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from pathlib import Path
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -30,6 +31,8 @@ class Matrix:
     sheet: str | None = parameter(None, "The sheet of an .xlsx workbook that holds it.")
     encoding: str | None = parameter(None, "The encoding of a text file, if it is misread.")
     _table: tuple[Floats, list[str]] = attrs.field(init=False, eq=False, repr=False)
+
+    ignores_rewards: ClassVar[bool] = True
 
     @_table.default
     def _read(self) -> tuple[Floats, list[str]]:

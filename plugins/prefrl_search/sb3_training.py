@@ -33,6 +33,7 @@ class WorldEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, world: ContinuousWorld) -> None:
         self._world, moves = world, world.action_space
+        self._start = np.zeros(world.observation_space.shape)
         self.observation_space = Box(-np.inf, np.inf, world.observation_space.shape, np.float64)
         if isinstance(moves, Discrete):
             self.action_space, self.unscale = Discrete(moves.n), Network()
@@ -43,10 +44,11 @@ class WorldEnv(gymnasium.Env[Any, Any]):
             self.unscale = Network().affine(self._reach, self._middle)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Floats, Any]:
-        # The library resets after every episode, also the last, and never acts on that one.
+        # The library resets after every episode, also the last. It never acts on that observation,
+        # but counts it in its moments, so it gets the previous start again.
         if self._world.running():
-            return self._world.reset(), {}
-        return np.zeros(self._world.observation_space.shape), {}
+            self._start = self._world.reset()
+        return self._start, {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, Any]:
         world = self._world
@@ -70,6 +72,8 @@ def train(
     env = WorldEnv(world)
     with _own_globals():
         scaled = VecNormalize(DummyVecEnv([lambda: env]), gamma=gamma)
+        moments: Any = scaled.obs_rms
+        moments.count = 0.0  # or its first guess, a mean of 0, would count as an observation
         settings: dict[str, Any] = {
             "learning_rate": rate,
             "gamma": gamma,

@@ -44,6 +44,7 @@ class Analysis:
     batches: tuple[BatchRow, ...] = ()
     exact: bool | None = None
     advice: str = ""
+    warnings: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `--json` prints."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from prefrl.base.errors import InputError
 from prefrl.base.numerals import counted
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.experiments.adopting import PolicyLike
 from prefrl.experiments.posing import AnyProblem, build_environment, pose
 from prefrl.fitting.record import Fit
@@ -17,7 +18,10 @@ from prefrl.interview.answer_files import Choices, Source, read_answers, title_o
 from prefrl.interview.earlier import match
 from prefrl.interview.export import Told
 from prefrl.interview.questions import Side
+from prefrl.interview.restoring import kept_policy
+from prefrl.learned.policy import Policy
 from prefrl.protocols.likes import EnvironmentLike, OracleLike
+from prefrl.report.account import Account, planned, unvaried
 from prefrl.vocabulary.trajectories import Answer
 
 
@@ -36,6 +40,30 @@ def fit(
     `env` supplies outcomes for answers that lack them. The folder `out` gets a page, on which a
     table also has the policy that is best under the weights.
     """
+    if baseline is not None and (env is None or out is None):
+        raise InputError("A baseline is compared on the page, so it needs --env and --out.")
+    with collect_warnings() as warnings:
+        result, choices, problem = _fit(answers, env, link, horizon, discount, out is None)
+        kept = None if baseline is None or problem is None else kept_policy(baseline, problem)
+        for warning in result.warnings:
+            warn(warning)
+    result = attrs.evolve(result, warnings=tuple(warnings))
+    if out is not None:
+        account = _account(result, choices, Path(title_of(answers)).name, problem, kept)
+        from prefrl.report.explanation import write_explanation
+
+        write_explanation(account, Path(out), [answers, baseline])
+    return result
+
+
+def _fit(
+    answers: Source,
+    env: object,
+    link: OracleLike,
+    horizon: int | None,
+    discount: float | None,
+    unplanned: bool,
+) -> tuple[Fit, Choices, AnyProblem | None]:
     from prefrl.fitting.fit import Fitter
 
     found, notes, problem = read_answers(answers), list[str](), None
@@ -45,17 +73,14 @@ def fit(
                 f"{title_of(answers)} compares items, not episodes, so it takes no environment."
             )
         built = build_environment(env)
-        any_length = out is None and horizon is None and discount is None
+        any_length = unplanned and horizon is None and discount is None
         problem = pose(built, None, 1 if any_length else horizon, discount)[0]
         matched = match(list(found.told()) if isinstance(found, Choices) else found, problem, notes)
         found = [Told.of(comparison, problem.labels) for comparison in matched]
     choices = found if isinstance(found, Choices) else _as_totals(found, notes, discount or 1.0)
     if skips := int((choices.answers == Answer.SKIP).sum()):
         notes.append(f"Skipped or blank answers are left out: {skips:,} of them.")
-    result = attrs.evolve(Fitter(choices, link).fit(), notes=tuple(notes))
-    if out is not None:
-        _write(result, choices, Path(title_of(answers)).name, problem, baseline, Path(out))
-    return result
+    return attrs.evolve(Fitter(choices, link).fit(), notes=tuple(notes)), choices, problem
 
 
 def _as_totals(answers: Sequence[Told], notes: list[str], discount: float) -> Choices:
@@ -91,17 +116,9 @@ def _events(side: Side) -> Callable[[int, int], list[tuple[str, float]]]:
     return lambda action, arrival: [(f"[{side.action(action)}]", 1.0), (side.state(arrival), 1.0)]
 
 
-def _write(
-    result: Fit,
-    choices: Choices,
-    title: str,
-    problem: AnyProblem | None,
-    baseline: PolicyLike | None,
-    out: Path,
-) -> None:
-    from prefrl.interview.restoring import kept_policy
-    from prefrl.report.account import Account, planned, unvaried
-    from prefrl.report.explanation import write_explanation
+def _account(
+    result: Fit, choices: Choices, title: str, problem: AnyProblem | None, baseline: Policy | None
+) -> Account:
 
     voted = choices.answers != Answer.SKIP
     account = Account(
@@ -118,6 +135,6 @@ def _write(
         notes=result.notes,
         warnings=result.warnings,
     )
-    if problem is not None and (account := planned(account, problem)).policy and baseline:
-        account = attrs.evolve(account, baseline=kept_policy(baseline, problem))
-    write_explanation(account, out)
+    if problem is None:
+        return account
+    return attrs.evolve(planned(account, problem), baseline=baseline)

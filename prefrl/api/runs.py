@@ -1,21 +1,28 @@
 """The one-call ways to use prefrl from Python."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from prefrl.analysis.record import Analysis
-from prefrl.base.errors import Interrupted
+from prefrl.base.errors import InputError, Interrupted
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.experiments.adopting import PolicyLike
-from prefrl.experiments.composition import assemble
+from prefrl.experiments.composition import Composition, assemble
+from prefrl.experiments.dispatch import Workers
 from prefrl.experiments.duels import duellist
 from prefrl.experiments.evaluation import own_terms
 from prefrl.experiments.experiment import seed_range
 from prefrl.experiments.result import Result
-from prefrl.experiments.running import results
+from prefrl.experiments.running import Watcher, results
 from prefrl.interview import Person, conduct
 from prefrl.interview.earlier import Files, matcher
 from prefrl.protocols.likes import EnvironmentLike, LearnerLike, OracleLike, RewardLike
+
+MOST_WARNINGS = 15  # that are logged for many seeds. Each result has all of its own.
 
 
 def compose(
@@ -55,12 +62,37 @@ def compose(
         **caps,
     )
     try:
-        if isinstance(composition.oracle, Person):
-            return conduct(composition, seed, None if out is None else Path(out), baseline)
-        (result,) = results(composition, seed_range(seed, 1), out, curves=curve)
+        with collect_warnings():
+            (result,) = run_seeds(composition, seed_range(seed, 1), out, baseline, curves=curve)
     except Interrupted as interrupt:
         result = interrupt.result
     return result
+
+
+def run_seeds(
+    composition: Composition,
+    seeds: range,
+    out: str | os.PathLike[str] | None,
+    baseline: PolicyLike | None = None,
+    workers: Workers | None = None,
+    curves: bool = False,
+    watch: Watcher | None = None,
+) -> Iterator[Result]:
+    """The results of a mix, from a person or a program. The library and the command share it."""
+    if isinstance(composition.oracle, Person):
+        if len(seeds) > 1:
+            raise InputError("A person answers one run at a time. Leave out --seeds.")
+        yield conduct(composition, seeds[0], None if out is None else Path(out), baseline)
+        return
+    if baseline is not None:
+        raise InputError("A baseline is for a person's study. Compare with `prefrl evaluate`.")
+    said = set(composition.warnings)
+    for result in results(composition, seeds, out, workers, curves, watch):
+        for warning in result.warnings:  # which a worker or an earlier command may have had
+            if warning not in said and (len(seeds) == 1 or len(said) < MOST_WARNINGS):
+                said.add(warning)
+                warn(warning)
+        yield result
 
 
 def duel(
@@ -76,6 +108,7 @@ def duel(
     queries: int | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
+    rater: str | None = None,
 ) -> Result:
     """Test one policy against another, as `prefrl duel` does. See `findings["verdict"]`."""
     horizon, discount = own_terms(policy, horizon, discount)
@@ -90,6 +123,7 @@ def duel(
         queries=queries,
         seed=seed,
         out=out,
+        rater=rater,
     )
 
 
@@ -105,4 +139,6 @@ def analyze(
     from prefrl.analysis.instance import analyze_problem
 
     oracles = ["zero-one", "bt", "probit"] if oracle is None else [oracle]
-    return analyze_problem(env, oracles, reward, horizon, discount)
+    with collect_warnings() as warnings:
+        found = analyze_problem(env, oracles, reward, horizon, discount)
+    return attrs.evolve(found, warnings=tuple(warnings))

@@ -11,6 +11,7 @@ from prefrl.experiments.adopting import PolicyLike
 from prefrl.experiments.csv_export import policy_rows
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store
+from prefrl.protocols.likes import EnvironmentLike
 
 TABLES = ("runs", "curves", "answers", "policy")
 IDENTITY = (
@@ -80,18 +81,24 @@ class Study:
             else:
                 yield from (row | run for row in policy_rows(result))
 
-    def report(self, out: str | os.PathLike[str], baseline: PolicyLike | None = None) -> Path:
+    def report(
+        self,
+        out: str | os.PathLike[str],
+        baseline: PolicyLike | None = None,
+        env: "EnvironmentLike | None" = None,
+    ) -> Path:
         """Write figures, tables and a page into a folder, and return the page's path.
 
         A person's study gets an explanation of its policy, and so does a study of one simulated
         run that has a `baseline` or learned trade-offs. Any other gets a comparison of its runs.
+        An environment that imports a module is built only if it is given again as `env`.
         """
         from prefrl.interview.accounts import explained
         from prefrl.report.explanation import write_explanation
         from prefrl.report.page import write_report
 
         with Store(self.path) as store:
-            account = explained(store, baseline)
-        return (
-            write_explanation(account, Path(out)) if account else write_report(self.path, Path(out))
-        )
+            account = explained(store, baseline, env)
+        if account is None:
+            return write_report(self.path, Path(out))
+        return write_explanation(account, Path(out), [baseline])

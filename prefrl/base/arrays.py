@@ -1,7 +1,8 @@
 """Short names for array types. Docstrings give the axes: H steps, S states, A actions."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,16 @@ def flatten(observation: Any) -> NDArray[Any]:
     if isinstance(observation, tuple):
         return np.concatenate([flatten(part) for part in observation])
     return np.ravel(observation)
+
+
+def joint_mask(mask: Any, sizes: Sequence[int] = ()) -> Bools:
+    """(A,): the actions that a mask allows. For actions in parts of these `sizes`, it may hold the
+    masks of the parts in turn."""
+    flat = flatten(tuple(mask) if isinstance(mask, list) else mask).astype(bool)
+    if len(sizes) < 2 or len(flat) != sum(sizes):
+        return flat
+    parts = np.split(flat, np.cumsum(sizes)[:-1])
+    return np.ravel(functools.reduce(np.logical_and.outer, parts))
 
 
 def unflatten(form: Any, row: NDArray[Any]) -> Any:

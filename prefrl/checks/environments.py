@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from prefrl.checks.fixtures import require
-from prefrl.experiments.composition import build_environment
+from prefrl.experiments.posing import build_environment
 from prefrl.mdp.table import MDP
 from prefrl.problems.blackbox import BlackBox
 from prefrl.problems.continuous import ContinuousBox

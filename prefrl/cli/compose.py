@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from prefrl.base.errors import InputError
 from prefrl.cli import options
 from prefrl.cli.options import Count
 from prefrl.cli.progress import progress_bar
@@ -62,23 +61,15 @@ def run_seeds(
     out: Path | None,
     baseline: str | None = None,
 ) -> Iterator["Result"]:
-    """The results, from a person or under a progress bar."""
+    """The results under a progress bar, unless a person needs the terminal."""
+    from prefrl.api import runs
     from prefrl.experiments.dispatch import Workers
-    from prefrl.experiments.running import results
-    from prefrl.interview import Person, conduct
+    from prefrl.interview import Person
 
-    if isinstance(composition.oracle, Person):
-        if len(seeds) > 1:
-            raise InputError("A person answers one run at a time. Leave out --seeds.")
-        yield conduct(composition, seeds[0], out, baseline)
-        return
-    if baseline is not None:
-        raise InputError("--baseline is for a person's study. Compare with `prefrl evaluate`.")
-    with progress_bar() as update:
+    with progress_bar(hidden=isinstance(composition.oracle, Person)) as update:
         watch = (lambda run: update(*_progress(run))) if len(seeds) == 1 else None
-        for done, result in enumerate(
-            results(composition, seeds, out, Workers(jobs), watch=watch), 1
-        ):
+        results = runs.run_seeds(composition, seeds, out, baseline, Workers(jobs), watch=watch)
+        for done, result in enumerate(results, 1):
             update(f"{done:,} of {len(seeds):,} seeds", done, len(seeds))
             yield result
 

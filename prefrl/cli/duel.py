@@ -51,8 +51,6 @@ def duel(
         verdicts[result.findings["verdict"]] += 1
         queries += result.queries
         notes = notes or dict.fromkeys(result.notes)
-        for warning in result.warnings:
-            options.log.warning(warning)
         if as_json:
             options.print_json(result.to_dict())
     if not as_json:

@@ -29,8 +29,6 @@ def fit(file: str, as_json: bool, **given: Any) -> None:
     from prefrl.cli.terminal import facts, number, show, table
 
     found = fitting.fit(file, **given)
-    for warning in found.warnings:
-        options.log.warning(warning)
     if given["out"] is not None:
         options.say(f"Wrote {given['out'] / 'index.html'}")
     if as_json:

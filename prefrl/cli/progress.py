@@ -9,9 +9,9 @@ Update: TypeAlias = Callable[[str, float, float | None], None]
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Update]:
+def progress_bar(hidden: bool = False) -> Iterator[Update]:
     """Yields `update(text, completed, total)`. Without a total, the bar only pulses."""
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield lambda text, completed, total: None
         return
     from rich import progress

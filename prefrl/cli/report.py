@@ -17,9 +17,11 @@ from prefrl.cli import options
     help="Where to write.",
 )
 @options.baseline_option
+@click.option("--env", metavar="SPEC", help="The study's own, to let it import its module.")
 @options.plugin_options
-def report(file: Path, out: Path, baseline: str | None) -> None:
+def report(file: Path, out: Path, baseline: str | None, env: str | None) -> None:
     """Compare a study's runs, or explain the policy that a person's answers led to."""
     from prefrl.api.study import Study
 
-    click.echo(f"Wrote {Study(file).report(out, baseline)}, with its figures and tables beside it.")
+    page = Study(file).report(out, baseline, env)
+    click.echo(f"Wrote {page}, with its figures and tables beside it.")

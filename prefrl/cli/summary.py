@@ -21,7 +21,6 @@ REASONS = {
     Stop.STEPS: "the cap on steps was reached",
     Stop.PAUSED: "this is the best policy so far",
 }
-MAX_WARNINGS = 5
 
 
 class Printer:
@@ -32,17 +31,12 @@ class Printer:
         self._first: Result | None = None
         self._columns: dict[str, list[float]] = collections.defaultdict(list)
         self._stops: collections.Counter[str] = collections.Counter()
-        self._warnings: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
 
     def add(self, result: Result) -> None:
         """Take one more result."""
-        for warning in result.warnings:
-            if len(self._warnings) < MAX_WARNINGS:
-                self._warnings.add(warning)
-                log.warning(warning)
         if self._as_json:
             for note in result.notes if self._first is None else ():
                 log.info(note)

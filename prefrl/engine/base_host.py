@@ -18,7 +18,6 @@ from prefrl.vocabulary.declarations import Budget, Stop
 from prefrl.vocabulary.rater import Rater
 from prefrl.vocabulary.trajectories import Answer, Batch, Comparison, Trajectory
 
-KEPT_STEPS = 200_000  # a run whose questions hold more keeps none of them
 Reply = TypeVar("Reply")
 
 
@@ -55,7 +54,6 @@ class BaseHost:
         self.on_tick: Callable[[], None] = lambda: None
         self.oracle: Any = oracle
         self.asked: list[Comparison] = []
-        self._asked_steps = 0
         self._hidden = weakref.WeakKeyDictionary[Trajectory, Floats]()
 
         core.horizon, core.discount = (
@@ -209,10 +207,7 @@ class BaseHost:
             if abs(lead - other) > 1e-12 * max(abs(lead), abs(other)):
                 core.decisive += 1
                 core.wrong += (lead > other) != (answer == Answer.FIRST)
-        self._asked_steps += sum(map(len, (*first, *second)))
         self.asked.append(Comparison(tuple(first), tuple(second), answer, self.answered_by))
-        if self._asked_steps > KEPT_STEPS:
-            self.asked.clear()
         return answer
 
     @property

@@ -1,7 +1,6 @@
 """What the two kinds of world share. See `protocols.BaseWorld`."""
 
 import contextlib
-import logging
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,13 +11,12 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError
+from prefrl.base.warnings import warn
 from prefrl.engine.base_host import BaseHost
 from prefrl.learned.policy import Policy
 from prefrl.learned.reward_model import RewardModel
 from prefrl.vocabulary.declarations import Assessment
 from prefrl.vocabulary.trajectories import Answer, Comparison, Trajectory
-
-log = logging.getLogger("prefrl")
 
 
 @attrs.define
@@ -133,4 +131,4 @@ class SharedWorld:
     def warn(self, text: str) -> None:
         if text not in self._said.warnings:
             self._said.warnings.append(text)
-            log.warning(text)
+            warn(text)

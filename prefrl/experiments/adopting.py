@@ -16,7 +16,8 @@ from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import InputError, suggest
 from prefrl.experiments.posing import AnyProblem
 from prefrl.experiments.result import Result
-from prefrl.experiments.store import Configuration, Store, is_study
+from prefrl.experiments.store import Configuration, Store
+from prefrl.experiments.study_file import is_study
 from prefrl.learned.network import Network
 from prefrl.learned.policy import Policy
 from prefrl.mdp import planning

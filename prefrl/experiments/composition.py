@@ -13,6 +13,7 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.errors import InputError
 from prefrl.base.numerals import counted
+from prefrl.base.warnings import collect_warnings
 from prefrl.experiments.posing import (
     AnyProblem,
     BuiltEnvironment,
@@ -85,6 +86,7 @@ class Composition:
     earlier: tuple[Comparison, ...] = ()
     rater: str | None = None
     parts: Mapping[str, object] = attrs.Factory(dict)  # what the specs of `settings` describe
+    warnings: tuple[str, ...] = ()  # about its inputs
 
     @cached_property
     def budget(self) -> Budget:
@@ -105,7 +107,14 @@ def nobody(first: object, second: object) -> Answer:
     return Answer.SKIP
 
 
-def assemble(
+def assemble(*parts: Any, **settings: Any) -> Composition:
+    """See `_assemble`. The composition keeps the warnings about its inputs."""
+    with collect_warnings() as warnings:
+        composition = _assemble(*parts, **settings)
+    return attrs.evolve(composition, warnings=tuple(warnings))
+
+
+def _assemble(
     learner: object,
     oracle: object = None,
     env: object = "lottery",
@@ -137,7 +146,8 @@ def assemble(
     ):
         with blaming("learner", agent):
             horizon = agent.frame_length(discount)
-    problem, reward_spec = pose(built, reward, horizon, discount)
+    rewarded = reward is not None or not getattr(judge, "ignores_rewards", False)
+    problem, reward_spec = pose(built, reward, horizon, discount, rewarded)
     require_whole_episodes(problem, horizon)
     if oracle is None and queries == 0 and problem.reward is None and not takes_numbers:
         judge = create("oracle", nobody)
@@ -192,7 +202,7 @@ def foresee(learners: Sequence[object], horizon: object, size: tuple[int, int, i
 
 
 def _digest(earlier: Sequence[Comparison]) -> str | None:
-    text = json.dumps([comparison_to_record(comparison) for comparison in earlier])
+    text = json.dumps([comparison_to_record(attrs.evolve(c, id=None)) for c in earlier])
     return hashlib.sha256(text.encode()).hexdigest()[:16] if earlier else None
 
 

@@ -1,24 +1,22 @@
 """What a given policy earns on a given problem."""
 
-import logging
 import os
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.experiments.adopting import PolicyLike, adopt, read_policy, sole_result
 from prefrl.experiments.logged import against_the_log
 from prefrl.experiments.posing import build_environment, pose
 from prefrl.experiments.result import Result
-from prefrl.experiments.store import is_study
+from prefrl.experiments.study_file import is_study
 from prefrl.experiments.valuation import Valuation
 from prefrl.learned.policy import Policy
 from prefrl.mdp import planning
 from prefrl.mdp.table import MDP
 from prefrl.protocols.likes import EnvironmentLike, RewardLike
-
-log = logging.getLogger("prefrl")
 
 
 @attrs.frozen(kw_only=True)
@@ -72,18 +70,17 @@ def evaluate(
 
     They are exact on a table. `seed` is for problems on which they have to be sampled.
     """
-    built = build_environment(env)
-    model = built.model
-    timed = model.horizon or (isinstance(model, MDP) and planning.longest_episode(model))
-    problem, spec = pose(built, reward, *own_terms(policy, horizon, discount, bool(timed)))
-    warnings: list[str] = []
-    played, valuation = adopt(policy, problem, warnings.append), Valuation.of(problem)
-    estimate = valuation.value(played, seed)
-    warnings += against_the_log(problem, played).warnings
-    if estimate.value is None and problem.reward is not None:
-        warnings.append("The policy can go on for ever without ending, so it has no finite value.")
-    for warning in warnings:
-        log.warning(warning)
+    with collect_warnings() as warnings:
+        built = build_environment(env)
+        model = built.model
+        timed = model.horizon or (isinstance(model, MDP) and planning.longest_episode(model))
+        problem, spec = pose(built, reward, *own_terms(policy, horizon, discount, bool(timed)))
+        played, valuation = adopt(policy, problem, warn), Valuation.of(problem)
+        estimate = valuation.value(played, seed)
+        for warning in against_the_log(problem, played).warnings:
+            warn(warning)
+        if estimate.value is None and problem.reward is not None:
+            warn("The policy can go on for ever without ending, so it has no finite value.")
     return Evaluation(
         policy="policy" if isinstance(policy, Policy | Result) else os.fspath(policy),
         env=built.spec,

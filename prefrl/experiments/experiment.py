@@ -16,13 +16,9 @@ import cloudpickle
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, suggest
-from prefrl.experiments.composition import (
-    Composition,
-    assemble,
-    build_environment,
-    foresee,
-    require_count,
-)
+from prefrl.base.warnings import collect_warnings
+from prefrl.experiments.composition import Composition, assemble, foresee
+from prefrl.experiments.posing import build_environment, require_count
 from prefrl.registry import specs
 from prefrl.registry.components import create
 from prefrl.registry.describing import describe, fields_of
@@ -128,7 +124,8 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
                 with _looking_in(folder, mix["oracle"]):
                     mix["oracle"] = create("oracle", mix["oracle"])
             mix["env"] = built[key]
-            jobs.append(Job(assemble(**mix), seeds))
+            with collect_warnings(quiet=True):  # its environment has logged them
+                jobs.append(Job(assemble(**mix), seeds))
     return jobs
 
 

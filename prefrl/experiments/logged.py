@@ -4,10 +4,12 @@ The table is an estimate, so the policy's totals are too. By the delta method, t
 over logged episodes: of each step's surprise, times how much the policy relies on that step.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
 from prefrl.experiments.posing import AnyProblem
 from prefrl.mdp import planning
@@ -20,29 +22,34 @@ WORRYING = 0.05  # a share of the policy's steps, or of its episodes
 MOST_PLACES = 10
 
 
+class Entries(NamedTuple):
+    """For each logged episode (E,): the step and state from which the table takes over."""
+
+    steps: Ints
+    states: Ints
+    weights: Floats  # the discount by then, or 0 if nothing is left
+
+
 def against_the_log(problem: AnyProblem, policy: Any) -> Assessment:
     """The findings `logged`, with 90% intervals of the differences, and `thin`."""
     if (mdp := problem.mdp) is None or (log := mdp.log) is None:
         return Assessment()
     from scipy.special import stdtrit
 
-    rows = np.minimum(np.arange(problem.horizon), len(policy) - 1)
     counts, discount = log.counts(mdp.states, mdp.actions), problem.discount or 1.0
+    span = problem.horizon
+    if discount < 1:  # the policy's own totals run for ever, whatever the frame
+        span = min(math.ceil(math.log(1e-6) / math.log(discount)), limits.HORIZON)
+    rows = np.minimum(np.arange(span), len(policy) - 1)
     weights = [planning.action_weights(mdp, actions) for actions in policy]
-    flows = _flows(mdp, [weights[row] for row in rows], discount)
+    starts = Entries(
+        np.zeros(len(log), dtype=np.int64), log.states[log.offsets[:-1]], np.ones(len(log))
+    )
+    flows = _flows(mdp, [weights[row] for row in rows], discount, starts)
     findings: dict[str, Any] = {}
     if log.outcomes is not None:
-        ours, errors, unknown = _estimate(mdp, log, [weights[row] for row in rows], discount)
-        if problem.discount:  # logged episodes end, and this operation does not
-            habit = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-            theirs, shared, _ = _estimate(mdp, log, [habit] * problem.horizon, discount)
-        else:
-            steps = np.arange(len(log.states)) - np.repeat(log.offsets[:-1], np.diff(log.offsets))
-            totals = np.add.reduceat(
-                log.outcomes * (steps < problem.horizon)[:, None], log.offsets[:-1]
-            )
-            theirs = totals.mean(axis=0)
-            shared = (totals - theirs) / len(log)
+        ours, errors, unknown = _estimate(mdp, log, [weights[r] for r in rows], discount, starts)
+        theirs, shared = _behaviour(mdp, log, span, discount)
         spread = np.sqrt(np.square(errors - shared).sum(axis=0) + unknown)
         radii = stdtrit(max(len(log) - 1, 1), 0.95) * spread
         findings["logged"] = {
@@ -87,19 +94,57 @@ def _warnings(mdp: MDP, log: Log, use: Floats, thin: Floats, places: list[Any]) 
     return tuple(said)
 
 
-def _flows(mdp: MDP, weights: list[Floats], discount: float) -> list[Floats]:
+def _behaviour(mdp: MDP, log: Log, span: int, discount: float) -> tuple[Floats, Floats]:
+    """The logged totals (K,) over `span` steps, and each episode's share (E, K) in their error.
+
+    An episode that was cut off sooner goes on in the table, acting as the log does in each state.
+    """
+    assert log.outcomes is not None
+    lengths = np.diff(log.offsets)
+    steps = np.arange(len(log.states)) - np.repeat(log.offsets[:-1], lengths)
+    counted = log.outcomes * ((steps < span) * discount**steps)[:, None]
+    totals = np.add.reduceat(counted, log.offsets[:-1])
+    mean = totals.mean(axis=0)
+    errors = (totals - mean) / len(log)
+    if not (cut := ~log.terminated & (lengths < span)).any():
+        return mean, errors
+    counts = log.counts(mdp.states, mdp.actions)
+    habit = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    last = log.offsets[1:] - 1
+    # A log without next states does not say where its last step led, so that step is played again.
+    again = cut & ~mdp.allowed[log.next_states[last]].any(axis=1)
+    totals[again] -= counted[last[again]]
+    mean = totals.mean(axis=0)
+    states = np.where(again, log.states[last], log.next_states[last])
+    entries = Entries(lengths - again, states, cut * discount ** (lengths - again))
+    rest, more, _ = _estimate(mdp, log, [habit] * span, discount, entries, cloned=True)
+    return mean + rest, (totals - mean) / len(log) + more
+
+
+def _flows(mdp: MDP, weights: list[Floats], discount: float, entries: Entries) -> list[Floats]:
     """For each step (S,): the discounted chance of acting in each state."""
-    flows = [mdp.start]
-    for mix in weights[:-1]:
-        flows.append(discount * (mdp.onward[0].T @ (flows[-1][:, None] * mix).ravel()))
+    flows, flow = [], np.zeros(mdp.states)
+    for step, mix in enumerate(weights):
+        now = entries.steps == step
+        entering = np.bincount(entries.states[now], entries.weights[now], mdp.states)
+        flows.append(flow := flow + entering / len(now))
+        flow = discount * (mdp.onward[0].T @ (flow[:, None] * mix).ravel())
     return flows
 
 
 def _estimate(
-    mdp: MDP, log: Log, weights: list[Floats], discount: float
+    mdp: MDP,
+    log: Log,
+    weights: list[Floats],
+    discount: float,
+    entries: Entries,
+    cloned: bool = False,
 ) -> tuple[Floats, Floats, Floats]:
     """The totals (K,), each episode's share (E, K) in their error, and the variance (K,) that
-    comes from actions with one record, which show no surprise."""
+    comes from actions with one record, which show no surprise.
+
+    If the `weights` are `cloned` from the log, the choice of each action is a surprise too.
+    """
     assert log.outcomes is not None
     ended = np.zeros(len(log.states), dtype=bool)
     ended[log.offsets[1:] - 1] = log.terminated
@@ -110,20 +155,23 @@ def _estimate(
     means = mdp.mean_outcomes[0].reshape(mdp.states * mdp.actions, -1)
     values, use = np.zeros((mdp.states, means.shape[1])), np.zeros(len(means))
     later = np.zeros((len(moves), means.shape[1]))
-    for flow, mix in zip(_flows(mdp, weights, discount)[::-1], weights[::-1], strict=True):
+    starts, advantages = np.zeros((len(log), means.shape[1])), np.zeros(means.shape)
+    for step, flow in reversed(list(enumerate(_flows(mdp, weights, discount, entries)))):
+        mix, now = weights[step], entries.steps == step
         q, used = means + discount * (mdp.onward[0] @ values), (flow[:, None] * mix).ravel()
         later += used[cells, None] * (goes[:, None] * values[arrivals] - q[cells])
         use += used
         values = (q.reshape(*mix.shape, -1) * mix[..., None]).sum(axis=1)
+        starts[now] = entries.weights[now, None] * values[entries.states[now]]
+        if cloned:
+            advantages += used[:, None] * (q - np.repeat(values, mdp.actions, axis=0))
 
     records = np.bincount(cell, minlength=len(means))
-    surprises = (use[cell, None] * log.outcomes + later[which]) / np.sqrt(
+    surprises = (use[cell, None] * log.outcomes + later[which] + advantages[cell]) / np.sqrt(
         records * np.maximum(records - 1, 1)
     )[cell, None]
-    totals, starts = mdp.start @ values, values[log.states[log.offsets[:-1]]]
-    errors = np.add.reduceat(surprises, log.offsets[:-1]) + (starts - starts.mean(axis=0)) / len(
-        log
-    )
+    totals = starts.mean(axis=0)
+    errors = np.add.reduceat(surprises, log.offsets[:-1]) + (starts - totals) / len(log)
     known = use[records > 1] @ (use / np.maximum(records, 1))[records > 1]
     typical = np.square(surprises).sum(axis=0) / known if known else log.outcomes.var(axis=0)
     return totals, errors, np.square(use[records == 1]).sum() * typical

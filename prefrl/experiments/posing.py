@@ -9,6 +9,7 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.base.errors import ContractError, InputError
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.mdp import planning
 from prefrl.mdp.table import MDP
 from prefrl.problems import endless
@@ -42,6 +43,7 @@ class BuiltEnvironment:
     model: Model
     black_box: str = ""  # its fingerprint. A table has a hash instead.
     component: object = None
+    warnings: tuple[str, ...] = ()
     problems: dict[tuple[str | None, int | None, float | None], AnyProblem] = attrs.Factory(dict)
 
 
@@ -53,8 +55,17 @@ def build_environment(
     First `foresee` is shown its size, if the environment can tell that.
     """
     if isinstance(given, BuiltEnvironment):
+        for warning in given.warnings:
+            warn(warning)
         return given
-    environment: Environment = create("environment", given)
+    with collect_warnings() as warnings:
+        built = _build(create("environment", given), foresee)
+    return attrs.evolve(built, warnings=tuple(warnings))
+
+
+def _build(
+    environment: Environment, foresee: Callable[[tuple[int, int, int]], None] | None
+) -> BuiltEnvironment:
     spec = describe(environment)
     with blaming("environment", environment):
         if foresee and hasattr(environment, "foretell"):
@@ -77,9 +88,13 @@ def _has_rewards(model: Model) -> bool:
 
 
 def pose(
-    env: BuiltEnvironment, reward: object, horizon: int | None, discount: float | None
+    env: BuiltEnvironment,
+    reward: object,
+    horizon: int | None,
+    discount: float | None,
+    rewarded: bool = True,
 ) -> tuple[AnyProblem, str | None]:
-    """The problem, and the spec of its reward, which is None if it has none."""
+    """The problem, and the spec of its reward, which is None without one or if not `rewarded`."""
     discount = 1.0 if discount == 1 and discount is not True else discount
     if discount is not None and not (isinstance(discount, float) and 0 < discount <= 1):
         raise InputError(f"The discount must be above 0 and at most 1, not {discount}.")
@@ -93,7 +108,9 @@ def pose(
             )
     require_count(horizon, "horizon", 1, limits.HORIZON)
     scorer: TrajectoryReward | None = create("reward", "additive" if reward is None else reward)
-    if Need.STEP_REWARDS in needs(scorer) and not _has_rewards(env.model):
+    if not rewarded:
+        scorer = None
+    elif Need.STEP_REWARDS in needs(scorer) and not _has_rewards(env.model):
         if reward not in (None, "additive"):
             raise InputError(
                 f"The reward {name_of(scorer)!r} needs step rewards, and {env.spec} has none."

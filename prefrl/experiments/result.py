@@ -1,6 +1,6 @@
 """What a run produced."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -103,6 +103,10 @@ class Result:
             return None
         best = self.value_interval[1] if self.value_interval else self.value
         return reaches(best, self.optimal_value)
+
+    def with_warnings(self, warnings: Iterable[str]) -> "Result":
+        """The same result, with any of these that it lacks."""
+        return attrs.evolve(self, warnings=tuple(dict.fromkeys([*self.warnings, *warnings])))
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `--json` prints. A list of these makes a DataFrame."""

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, PluginError, Stopped
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.engine.base_host import BaseHost
 from prefrl.engine.base_world import Givens, Statements
 from prefrl.engine.compiler import learning_clock
@@ -83,9 +84,10 @@ class Run:
         self.unwound = False  # the learner did not return by itself at a cap
         self._problem = problem = composition.problem
         self._graded = graded
-        self.said = Statements()
+        self._warnings: list[str] = []  # from any part, while the run goes on
+        self.said = Statements(warnings=list(composition.warnings))
         givens = Givens(
-            functools.partial(_adopt_whole, problem=problem, warn=self.said.warnings.append),
+            functools.partial(_adopt_whole, problem=problem, warn=warn),
             (*composition.earlier, *earlier),
             Need.DYNAMICS in needs(composition.learner),
             start and start.network,
@@ -111,6 +113,10 @@ class Run:
 
     def execute(self) -> Result:
         """Let the learner learn. Ctrl-C ends the run cleanly, and sets `interrupted`."""
+        with collect_warnings() as self._warnings:
+            return self._execute()
+
+    def _execute(self) -> Result:
         host, learner = self._host, self.composition.learner
         host.on_tick = self._tick
         host.tick_at(0, 0)
@@ -249,6 +255,8 @@ class Run:
         model, erred = self._reward_model(), self._graded and tally.decisive
         if final and self._curve is not None:
             self._curve.append(Point(tally.episodes, tally.queries, estimate.value, host.regret()))
+        warnings = [*self.said.warnings, *self._warnings]
+        warnings += [*told.warnings, *heard.warnings, *logged.warnings]
         result = Result(
             **attrs.asdict(self.composition.settings, filter=attrs.filters.exclude("earlier")),
             seed=self.seed,
@@ -269,7 +277,7 @@ class Run:
             status=told.status,
             confidence=told.confidence,
             notes=(*self.composition.notes, *self.said.notes, *told.notes, *heard.notes),
-            warnings=(*self.said.warnings, *told.warnings, *heard.warnings, *logged.warnings),
+            warnings=tuple(dict.fromkeys(warnings)),
             curve=tuple(self._curve or ()) if final else (),
             outcomes=estimate.outcomes,
             weights=model.trade_offs() if model else None,
@@ -281,7 +289,7 @@ class Run:
         )
         if not final:
             return result
-        warnings = [*result.warnings, *filter(None, [host.pause_reason, partial])]
+        warnings += filter(None, [host.pause_reason, partial])
         if self.said.policy is None and not host.paused:
             warnings.append(
                 "The learner never called world.recommend(), so the policy is arbitrary."
@@ -290,7 +298,7 @@ class Run:
             warnings += pitfalls(problem, result, played, tally.terminations, host.rater)
         for warning in warnings:
             self.world.warn(warning)
-        return attrs.evolve(result, warnings=tuple(self.said.warnings))
+        return attrs.evolve(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _nothing() -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from prefrl.base.errors import Interrupted, PluginError, PrefrlError
+from prefrl.base.warnings import collect_warnings
 from prefrl.experiments.composition import Composition
 from prefrl.experiments.dispatch import Work, Workers, dispatch
 from prefrl.experiments.experiment import Job
@@ -70,7 +71,7 @@ def run_jobs(
     on_progress: Callable[[Tally], None] = lambda _: None,
 ) -> Tally:
     """Run what `out` lacks."""
-    with Store(out, write=True) as store:
+    with Store(out, write=True) as store, collect_warnings():  # so that each is logged once
         work, total = _remaining(jobs, store)
         tally = Tally(total, total - sum(len(item.seeds) for item in work))
         on_progress(tally)
@@ -100,7 +101,8 @@ def results(
     problem, failed = composition.problem, []
     with contextlib.ExitStack() as stack:
         store = None if out is None else stack.enter_context(Store(out, write=True))
-        (work,), _ = _remaining([Job(composition, seeds)], store)
+        with collect_warnings() as edits:
+            (work,), _ = _remaining([Job(composition, seeds)], store)
         if len(work.seeds) < len(seeds):
             log.info(f"{len(seeds) - len(work.seeds):,} of these runs are read from {out}.")
         batches = _commit([work], store, workers or Workers(1), curves, watch)
@@ -116,7 +118,8 @@ def results(
             )
             if row.error is None:
                 read = store.result if store else Row.read
-                yield read(row, problem.labels, decisions_of(problem))
+                result = read(row, problem.labels, decisions_of(problem))
+                yield result.with_warnings([*composition.warnings, *edits])
             else:
                 failed.append(row)
     if out is not None and any(row.answers for row in failed):

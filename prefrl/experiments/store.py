@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from prefrl.base.arrays import Bools
 from prefrl.base.errors import PrefrlError
+from prefrl.base.warnings import warn
 from prefrl.experiments import identity
 from prefrl.experiments.composition import Composition, Settings
 from prefrl.experiments.posing import AnyProblem
@@ -25,8 +25,6 @@ from prefrl.vocabulary.routes import comparison_from_record, comparison_to_recor
 from prefrl.vocabulary.trajectories import Comparison
 
 __all__ = ["Configuration", "Row", "StorageError", "Store", "decisions_of", "dumps", "is_study"]
-
-log = logging.getLogger("prefrl")
 
 
 def dumps(value: object) -> str:
@@ -160,7 +158,7 @@ class Store(StudyFile):
             then = json.loads(text).get("sources", {})
         for name, digest in identity.sources(composition).items():
             if then.get(name, digest) != digest:
-                log.warning(
+                warn(
                     f"The code of {name!r} has changed since its runs in {self._name} were made. "
                     "They would mix with new ones. To run them again, name a new file."
                 )
@@ -247,11 +245,13 @@ class Store(StudyFile):
         with self._reading(f"the run of seed {row.seed}"):
             return row.read(labels, decisions)
 
-    def salvaged(self, configuration: Configuration) -> Iterator[tuple[Sequence[Comparison], int]]:
-        """The answers of each of a mix's failed runs, and how many questions it asked itself."""
+    def salvaged(
+        self, configuration: Configuration
+    ) -> Iterator[tuple[Sequence[Comparison], int, int]]:
+        """For each of a mix's failed runs: its answers, how many it asked itself, and its seed."""
         for row in self._rows(configuration.id, "result IS NULL AND answers IS NOT NULL"):
             with self._reading(f"the run of seed {row.seed}"):
-                kept = row.comparisons(), Point(*json.loads(row.curve or "")[-1]).queries
+                kept = row.comparisons(), Point(*json.loads(row.curve or "")[-1]).queries, row.seed
             yield kept
 
     def _rows(self, configuration: int, condition: str) -> Iterator[Row]:

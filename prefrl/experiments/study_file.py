@@ -60,6 +60,7 @@ ADDED = {
     "questions": ("rater TEXT", "loss_bound REAL"),
 }
 HEADER = 100  # bytes at the start of an SQLite file
+JOURNAL = bytes.fromhex("d9d505f920a163d7")  # how SQLite's own journal begins, once it is synced
 WAIT_SECONDS = 30
 
 
@@ -86,7 +87,7 @@ def _remove(path: Path) -> None:
 
 
 class StudyFile:
-    """Only one process at a time may open it to `write`, which also migrates it."""
+    """Only one process at a time may open it to `write`. The first write migrates it."""
 
     def __init__(self, path: str | os.PathLike[str], *, write: bool = False) -> None:
         self.path = Path(path)
@@ -94,6 +95,7 @@ class StudyFile:
         if not write and not self.path.is_file():
             raise InputError(f"There is no study at {self._name}.")
         self._closing = contextlib.ExitStack()
+        self._outdated = False
         try:
             self._open(write)
         except BaseException:
@@ -130,16 +132,21 @@ class StudyFile:
             self._lock()
             if (found := next(self.read("PRAGMA quick_check(1)"))[0]) != "ok":
                 raise self._damaged(" ".join(found.split()))
-            if next(self.read("PRAGMA user_version"))[0] < FORMAT:
-                self._migrate()
+            version = next(self.read("PRAGMA user_version"))[0]  # as it is under the lock
+        if version == 0:
+            self._migrate()
         elif version < FORMAT:
             self._read_as_migrated()
+            self._outdated = True
 
     def _require_writable(self, file: Path) -> None:
         if file.is_dir():
             raise InputError(f"{self._name} is a folder. A study is a file, such as study.db.")
         if not file.parent.is_dir():
             raise InputError(f"Cannot open {self._name}. Does its folder exist?")
+        for beside in Path(f"{file}-journal"), Path(f"{file}-wal"):  # which SQLite would delete
+            if beside.exists() and _header(beside)[:8].strip(b"\0") not in (b"", JOURNAL):
+                raise InputError(f"{str(beside)!r} is in the way of {self._name}. Move it.")
         for place, what in (file.parent, "its folder"), (file, "it"):
             if place.exists() and not os.access(place, os.W_OK):
                 raise InputError(f"Cannot write to {self._name}: {what} is read-only.")
@@ -166,6 +173,7 @@ class StudyFile:
         with self.writing() as connection:
             connection.execute("BEGIN")
             for table, columns in TABLES.items():
+                connection.execute(f"DROP VIEW IF EXISTS temp.{table}")
                 connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
                 for column in ADDED.get(table, ()):
                     connection.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
@@ -189,7 +197,11 @@ class StudyFile:
     def _lock(self) -> None:
         import filelock
 
-        lock = filelock.FileLock(f"{self.path.resolve()}.lock", timeout=0, thread_local=False)
+        file = self.path.resolve()
+        path = file.with_name(f".{file.name}.prefrl-lock")
+        if _header(path):  # locking would empty it
+            raise InputError(f"{str(path)!r} is in the way of {self._name}. Move it.")
+        lock = filelock.FileLock(path, timeout=0, thread_local=False)
         try:
             self._closing.enter_context(lock)
         except filelock.Timeout:
@@ -211,6 +223,13 @@ class StudyFile:
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is on disk when the block ends."""
+        if self._outdated:
+            self._outdated = False
+            try:
+                self._migrate()
+            except BaseException:
+                self._outdated = True
+                raise
         try:
             with self.connection:
                 yield self.connection

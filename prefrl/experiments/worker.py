@@ -18,6 +18,7 @@ import attrs
 import cloudpickle
 
 from prefrl.base.errors import InputError, PrefrlError
+from prefrl.base.warnings import collect_warnings
 from prefrl.experiments.composition import Composition
 from prefrl.experiments.store import Row
 from prefrl.registry.loading import default_registry
@@ -104,7 +105,8 @@ def _row(composition: Composition, task: Task, seed: int) -> Row:
 
     run = None
     try:
-        run = Run(composition, seed, curve=task.curves)
-        return Row.of(task.configuration, run.execute())
+        with collect_warnings(quiet=True):  # the result takes them to the user's own process
+            run = Run(composition, seed, curve=task.curves)
+            return Row.of(task.configuration, run.execute())
     except PrefrlError as error:
         return Row.failed(task.configuration, seed, error, *(run.salvage() if run else ()))

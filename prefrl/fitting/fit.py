@@ -1,6 +1,6 @@
 """Fits weights to a file of answers, and checks the fit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -126,7 +126,7 @@ class Fitter:
             draws = np.random.default_rng(0).multivariate_normal(
                 centre, covariance, 2000, method="eigh"
             )
-        losses, accuracy = self._held_out(fit.weights)
+        losses, accuracy = self._held_out()
         numbers: dict[str, int] = {}
         who = np.array([numbers.setdefault(name, len(numbers)) for name in self._raters.tolist()])
         self._warn_of_tastes(list(numbers), who, fit.weights)
@@ -139,18 +139,25 @@ class Fitter:
             held_out_accuracy=accuracy,
             links=losses,
             side_bias=self._side_bias(fit.weights),
-            raters=self._agreement(list(numbers), who, fit.weights),
+            raters=self._agreement(list(numbers), who),
             warnings=tuple(self._warnings),
             draws=None if draws is None else draws / self._units,
         )
 
-    def _predictions(self, link: Link, parts: Iterator[Bools], start: Floats) -> Floats:
-        """The lead of each answer in one of the `parts`, from a fit to all the others, or NaN."""
-        leads = np.full(len(self._wins), np.nan)
+    def _predictions(self, names: Sequence[str], parts: Iterable[Bools]) -> dict[str, Floats]:
+        """For each named link, the lead of each answer in the `parts`, from a fit to the others.
+
+        A fit stops early and remembers where it began, so none begins from one that saw the part.
+        """
+        leads = {name: np.full(len(self._wins), np.nan) for name in names}
         for held in parts:
             if held.any() and not held.all():
-                start = regress(self._x[~held], self._wins[~held], link, WEAK, start, SLACK)
-                leads[held] = self._x[held] @ start
+                x, wins, log_odds = self._x[~held], self._wins[~held], np.zeros(len(self.names))
+                for name in names:
+                    link = self._links[name]
+                    weights = regress(x, wins, link, WEAK, log_odds / link.steepness, SLACK)
+                    leads[name][held] = self._x[held] @ weights
+                    log_odds = weights * link.steepness
         return leads
 
     def _rights(self, leads: Floats) -> Floats:
@@ -158,14 +165,13 @@ class Fitter:
         rights = (1 + np.sign(leads) * (2 * self._wins - 1)) / 2
         return np.where(self._wins == 0.5, np.nan, rights)
 
-    def _held_out(self, start: Floats) -> tuple[dict[str, float | None], float | None]:
+    def _held_out(self) -> tuple[dict[str, float | None], float | None]:
         folds = np.random.default_rng(0).permutation(len(self._wins)) % FOLDS
         losses, accuracy = {}, None
-        for name, link in self._links.items():
-            parts = (folds == fold for fold in range(1 if len(folds) > MANY else FOLDS))
-            leads = self._predictions(link, parts, start * self._link.steepness / link.steepness)
+        parts = (folds == fold for fold in range(1 if len(folds) > MANY else FOLDS))
+        for name, leads in self._predictions(list(self._links), parts).items():
             known = ~np.isnan(leads)
-            losses[name] = _mean(link.losses(leads[known], self._wins[known]))
+            losses[name] = _mean(self._links[name].losses(leads[known], self._wins[known]))
             accuracy = _mean(self._rights(leads)) if name == self._name else accuracy
         return losses, accuracy
 
@@ -223,13 +229,11 @@ class Fitter:
             return np.asarray(held & (self._x @ group == 0))
         return np.asarray(held & self._x[:, others.any(axis=0)].any(axis=1))
 
-    def _agreement(
-        self, names: list[str], who: Ints, start: Floats
-    ) -> Mapping[str, Mapping[str, Any]]:
+    def _agreement(self, names: list[str], who: Ints) -> Mapping[str, Mapping[str, Any]]:
         """How often each rater sides with a fit that none of their own answers went into."""
         groups = min(len(names), 3 if len(who) > MANY else 10)
         parts = [who % groups == group for group in range(groups)]
-        leads = self._predictions(self._link, iter(parts), start)
+        leads = self._predictions([self._name], parts)[self._name]
         told = np.any([self._told_of(held) for held in parts], axis=0)
         rights = self._rights(np.where(told & (np.abs(leads) > FAINT), leads, np.nan))
         known = ~np.isnan(rights)

@@ -2,7 +2,8 @@
 
 from prefrl.interview.export import answer_rows
 from prefrl.interview.interview import Interview
-from prefrl.interview.questions import Question, Route, Side
+from prefrl.interview.questions import Question, Side
 from prefrl.interview.sitting import Person, conduct, resume
+from prefrl.vocabulary.routes import Route
 
 __all__ = ["Interview", "Person", "Question", "Route", "Side", "answer_rows", "conduct", "resume"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from prefrl.base.errors import InputError, PrefrlError
 from prefrl.base.numerals import figure
+from prefrl.base.warnings import collect_warnings
 from prefrl.experiments.adopting import PolicyLike, families, sole_result, standing_results
 from prefrl.experiments.csv_export import policy_rows
 from prefrl.experiments.duels import VERDICTS
@@ -38,7 +39,7 @@ ENDINGS = {
 }
 
 
-def explained(store: Store, baseline: PolicyLike | None) -> Account | None:
+def explained(store: Store, baseline: PolicyLike | None, env: object = None) -> Account | None:
     """The account of a study that is about one policy, or None for one that compares runs."""
     journal = Journal(store)
     if journal.exists():
@@ -53,10 +54,13 @@ def explained(store: Store, baseline: PolicyLike | None) -> Account | None:
         found = list(itertools.islice(standing_results(store), 2))
         if len(found) != 1 or (result := found[0]).weights is None:
             return None
-    account = account_of(store, result)
-    if baseline is None or account.problem is None:
-        return account
-    return attrs.evolve(account, baseline=kept_policy(baseline, account.problem))
+    if baseline is None and env is None:
+        return account_of(store, result)
+    with collect_warnings() as warnings:
+        problem = stored_problem(journal, result, env)
+        kept = None if baseline is None else kept_policy(baseline, problem)
+    account = account_of(store, result.with_warnings(warnings), problem)
+    return attrs.evolve(account, baseline=kept or account.baseline)
 
 
 def account_of(store: Store, result: Result, problem: AnyProblem | None = None) -> Account:

@@ -1,10 +1,10 @@
 """Reads answers from a study, its export, or a table of totals or of items."""
 
 import json
-import logging
+import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import attrs
@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import InputError
+from prefrl.base.warnings import warn
 from prefrl.experiments.result import Result
-from prefrl.experiments.store import Store, is_study
+from prefrl.experiments.store import Store
+from prefrl.experiments.study_file import is_study
 from prefrl.interview.export import Told, run_answers, stored_answers
 from prefrl.interview.journal import Journal
+from prefrl.interview.questions import Side
 from prefrl.sheets import Sheet, read_bytes, read_sheet, source_of
 from prefrl.vocabulary.labels import Labels
 from prefrl.vocabulary.routes import Route
@@ -104,7 +107,7 @@ def read_answers(source: Source) -> list[Told] | Choices:
             journal = Journal(store)
             if journal.exists() and (result := journal.result()):
                 for warning in result.findings.get("one_sided", ()):
-                    logging.getLogger("prefrl").warning(f"{path}: {warning}")
+                    warn(f"{path}: {warning}")
             if found := list(stored_answers(store)):
                 return found
         raise InputError(
@@ -126,14 +129,30 @@ def _is_header(row: list[str]) -> bool:
     return items or ("answer" in keys and any(key.startswith("first") for key in keys))
 
 
-def _exported(line: int, sides: object, answer: Answer, rater: str | None) -> Told:
+def _exported(line: int, row: Mapping[str, Any], answer: Answer, totals: Mapping[str, Any]) -> Told:
+    """A row of an export. `totals` has the numbers in its columns first_X and second_X."""
     try:
-        return Told.from_portable(json.loads(str(sides)), answer, rater or None)
+        told = Told.from_portable(json.loads(row["sides"]), answer, row.get("rater") or None)
+        return _corrected(told, totals)._replace(id=row.get("id") or None)
     except (ValueError, TypeError, KeyError, AttributeError):
         raise InputError(
             f"At line {line}: its `sides` are missing or damaged. Export the answers again, or "
             "give the study itself."
         ) from None
+
+
+def _corrected(told: Told, written: Mapping[str, Any]) -> Told:
+    """Where a total has been edited, the steps no longer add up to it, so only totals are kept."""
+    names, sides, edited = told.labels.outcomes, [], False
+    for which, routes in zip(("first", "second"), told.sides, strict=True):
+        totals = list(Side(routes, told.labels).totals().values())[: len(names)]
+        for at, name in enumerate(names):
+            value = written.get(key_of(f"{which}_{name}")) if name != "episodes" else None
+            if value is not None and not math.isnan(value):
+                edited |= not math.isclose(value, totals[at], rel_tol=1e-6, abs_tol=1e-9)
+                totals[at] = value
+        sides.append((totals_only(totals),))
+    return told._replace(sides=(sides[0], sides[1])) if edited else told
 
 
 def _from_json_lines(content: bytes) -> list[Told]:
@@ -145,7 +164,7 @@ def _from_json_lines(content: bytes) -> list[Told]:
                 answer = VERDICTS[row["answer"]]
             except (ValueError, TypeError, KeyError):
                 raise InputError(f"At line {line}: this is not an exported answer.") from None
-            found.append(_exported(line, row.get("sides"), answer, row.get("rater")))
+            found.append(_exported(line, row, answer, {key_of(key): row[key] for key in row}))
     return found
 
 
@@ -169,10 +188,15 @@ def _from_sheet(whole: Sheet) -> list[Told] | Choices:
             "second, tie and skip, or 1, 2, t and s."
         )
     if "sides" in column or {"first", "first_episodes"} <= column.keys():
-        sides = column.get("sides", raters)
-        names = [re.sub(r"^'(?=[-+=@])", "", name) for name in raters.tolist()]
-        rows = zip(sheet.lines, sides, answers.tolist(), names, strict=True)
-        return [_exported(line, text, Answer(answer), name) for line, text, answer, name in rows]
+        totalled = [at for at, key in enumerate(keys) if re.match("(first|second)_", key)]
+        totals = sheet.numbers(totalled, [headings[at] for at in totalled]).tolist()
+        found = []
+        for at, line in enumerate(sheet.lines):
+            row = {key: column[key][at] for key in column.keys() & {"sides", "id"}}
+            row["rater"] = re.sub(r"^'(?=[-+=@])", "", raters[at])
+            written = dict(zip((keys[k] for k in totalled), totals[at], strict=True))
+            found.append(_exported(line, row, Answer(answers[at]), written))
+        return found
     return Choices(*_totals(sheet, headings, keys, answers == Answer.SKIP), answers, raters)
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -51,21 +52,68 @@ def matcher(files: Files | None) -> Matcher | None:
 
 
 def _read(files: Sequence[Source]) -> list[Told]:
-    """An answer that several files hold, such as a study and its export, counts once."""
-    kept: dict[tuple[str, int], Told] = {}
-    for file in files:
-        found, seen = read_answers(file), collections.Counter[str]()
-        if isinstance(found, Choices):
-            if found.are_items:
-                raise InputError(
-                    f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them."
-                )
-            limits.require_at_most(len(found.answers), MOST_ANSWERS, "earlier answers")
-        for told in found.told() if isinstance(found, Choices) else found:
-            seen[text := dumps([told.portable(), told.answer, told.rater])] += 1
-            kept.setdefault((text, seen[text]), told)
+    """Every answer once. One is a repeat of another only if they have the same id.
+
+    A sheet of questions may be handed to several raters, so two who are named never share one.
+    """
+    kept: list[Told] = []
+    holders: dict[str | None, list[tuple[Told, Source]]] = collections.defaultdict(list)
+    for file, answers in zip(files, _with_ids(files), strict=True):
+        for told in answers:
+            twins = [
+                (twin, holder)
+                for twin, holder in holders[told.id]
+                if twin.rater == told.rater or None in (twin.rater, told.rater)
+            ]
+            for twin, holder in twins:
+                if (twin.answer, twin.portable()) != (told.answer, told.portable()):
+                    what = "verdicts" if twin.answer != told.answer else "totals"
+                    raise InputError(
+                        f"{title_of(holder)} and {title_of(file)} hold the answer {told.id} with "
+                        f"different {what}. If one corrects the other, give only that file. If two "
+                        "people gave them, name each in the column rater."
+                    )
+            if not twins:
+                holders[told.id].append((told, file))
+                kept.append(told)
     limits.require_at_most(len(kept), MOST_ANSWERS, "earlier answers")
-    return list(kept.values())
+    return kept
+
+
+def _with_ids(files: Sequence[Source]) -> list[list[Told]]:
+    """Each file's answers. One that has no id is known by its file, its rater and its sides."""
+    read = [_episodes(file) for file in files]
+    stored = {
+        dumps([told.portable(), told.rater]): file
+        for file, answers in zip(files, read, strict=True)
+        for told in answers
+        if told.id is not None and told.sides[0][0].actions
+    }
+    for file, answers in zip(files, read, strict=True):
+        named = isinstance(file, str | os.PathLike)
+        origin = os.path.realpath(str(file)) if named else [k is file for k in files].index(True)
+        seen = collections.Counter[str]()
+        for at, told in enumerate(answers):
+            if told.id is None:
+                seen[text := dumps([told.portable(), told.rater])] += 1
+                if text in stored:
+                    raise InputError(
+                        f"{title_of(file)} has no column id, and {title_of(stored[text])} has some "
+                        "of the same questions, so there is no telling if they are the same "
+                        "answers. Export them again, or give only one of the two."
+                    )
+                answers[at] = told.identified(origin, told.rater, seen[text])
+    return read
+
+
+def _episodes(file: Source) -> list[Told]:
+    found = read_answers(file)
+    if not isinstance(found, Choices):
+        return found
+    if found.are_items:
+        raise InputError(f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them.")
+    limits.require_at_most(len(found.answers), MOST_ANSWERS, "earlier answers")
+    return list(found.told())
 
 
 def match(answers: Sequence[Told], problem: AnyProblem, notes: list[str]) -> list[Comparison]:
@@ -80,9 +128,8 @@ def match(answers: Sequence[Told], problem: AnyProblem, notes: list[str]) -> lis
         except _Unmatched as reason:
             reasons[str(reason)] += 1
         else:
-            matched.append(
-                Comparison(trajectories(first), trajectories(second), told.answer, told.rater)
-            )
+            sides = trajectories(first), trajectories(second)
+            matched.append(Comparison(*sides, told.answer, told.rater, told.id))
     said = [f"{count:,} {why}" for why, count in reasons.most_common(MOST_REASONS)]
     if rest := reasons.total() - sum(count for _, count in reasons.most_common(MOST_REASONS)):
         said.append(f"{rest:,} do not fit in other such ways")

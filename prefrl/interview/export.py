@@ -1,11 +1,13 @@
 """A study's answers in the problem's own names. It takes only the file, so it works for ever."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
 
 from prefrl.experiments.adopting import standing_results
+from prefrl.experiments.composition import Settings
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store, dumps
 from prefrl.interview.journal import Journal
@@ -25,12 +27,20 @@ class Told(NamedTuple):
     rater: str | None
     labels: Labels
     number: int | None = None
+    id: str | None = None
 
     @classmethod
     def of(cls, told: Comparison, labels: Labels, number: int | None = None) -> "Told":
         """From a learner's form."""
         sides = distinct(told.first), distinct(told.second)
-        return cls(sides, told.answer, told.rater, labels, number)
+        return cls(sides, told.answer, told.rater, labels, number, told.id)
+
+    def identified(self, *origin: object) -> "Told":
+        """With an id that is made from its `origin` and its sides, unless it has one."""
+        if self.id is not None:
+            return self
+        text = dumps([origin, self.portable()])
+        return self._replace(id=f"a{hashlib.sha256(text.encode()).hexdigest()[:20]}")
 
     def portable(self) -> dict[str, Any]:
         """The sides for JSON, with names in place of numbers."""
@@ -73,27 +83,36 @@ def stored_answers(store: Store) -> Iterator[Told]:
     """Those of a person, or else those that simulated runs have kept."""
     journal = Journal(store)
     if journal.exists():
-        labels = journal.header().configuration.labels
-        yield from (Told.of(told, labels) for told in journal.earlier())
+        configuration = journal.header().configuration
+        labels = configuration.labels
+        for at, told in enumerate(journal.earlier()):
+            yield Told.of(told, labels).identified(configuration.settings.earlier, at)
         for entry in journal.entries():
             if entry.answer is not None:
-                yield Told(entry.sides, entry.answer, entry.rater, labels, entry.number)
+                yield Told(entry.sides, entry.answer, entry.rater, labels, entry.number, entry.id)
         return
     for result in standing_results(store):
         yield from run_answers(result)
     for configuration in store.configurations():
-        for answers, queries in store.salvaged(configuration):
-            yield from _numbered(answers, queries, configuration.labels)
+        for answers, queries, seed in store.salvaged(configuration):
+            yield from _numbered(
+                answers, queries, configuration.labels, configuration.settings, seed
+            )
 
 
 def run_answers(result: Result) -> Iterator[Told]:
     """Those that a run has kept, after any that it began with."""
-    return _numbered(result.answers, result.queries, result.policy.labels)
+    return _numbered(result.answers, result.queries, result.policy.labels, result, result.seed)
 
 
-def _numbered(answers: Sequence[Comparison], queries: int, labels: Labels) -> Iterator[Told]:
-    for number, told in enumerate(answers, 1 + queries - len(answers)):
-        yield Told.of(told, labels, number if number > 0 else None)
+def _numbered(
+    answers: Sequence[Comparison], queries: int, labels: Labels, run: Result | Settings, seed: int
+) -> Iterator[Told]:
+    """A run that is made again gives the same answers, so their ids come from its settings."""
+    origin = run.learner, run.oracle, run.env, run.reward, seed
+    for number, comparison in enumerate(answers, 1 + queries - len(answers)):
+        told = Told.of(comparison, labels, number if number > 0 else None)
+        yield told.identified(origin, number, told.answer, told.rater)
 
 
 def answer_rows(store: Store) -> Iterator[dict[str, object]]:
@@ -114,4 +133,4 @@ def answer_rows(store: Store) -> Iterator[dict[str, object]]:
         for which, side in ("first", first), ("second", second):
             totals = dict(zip(told.labels.outcomes, side.totals().values(), strict=False))
             row |= {f"{which}_{name}": totals.get(name) for name in outcomes if name != "episodes"}
-        yield row | {"sides": dumps(told.portable())}
+        yield row | {"sides": dumps(told.portable()), "id": told.id}

@@ -16,12 +16,13 @@ import attrs
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, PrefrlError
+from prefrl.base.warnings import collect_warnings
 from prefrl.experiments import identity
 from prefrl.experiments.adopting import PolicyLike
-from prefrl.experiments.composition import Composition, assemble, require_count
+from prefrl.experiments.composition import Composition, assemble
 from prefrl.experiments.csv_export import policy_rows, write_csv
 from prefrl.experiments.duels import duellist
-from prefrl.experiments.posing import BuiltEnvironment
+from prefrl.experiments.posing import BuiltEnvironment, require_count
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store
 from prefrl.experiments.valuation import Valuation
@@ -30,7 +31,7 @@ from prefrl.interview.export import answer_rows
 from prefrl.interview.follower import Follower
 from prefrl.interview.journal import Journal
 from prefrl.interview.outlook import outlook
-from prefrl.interview.questions import Question, Routes, Side
+from prefrl.interview.questions import Question, Side
 from prefrl.interview.restoring import (
     Absent,
     answered_by,
@@ -46,7 +47,7 @@ from prefrl.protocols.likes import EnvironmentLike, LearnerLike, RewardLike
 from prefrl.registry.describing import name_of
 from prefrl.registry.loading import default_registry
 from prefrl.vocabulary.declarations import Stop
-from prefrl.vocabulary.routes import distinct
+from prefrl.vocabulary.routes import Routes, distinct
 from prefrl.vocabulary.trajectories import Answer
 
 
@@ -159,7 +160,7 @@ class Interview:
             stored = journal.result() if idle and _is_posed(journal) else None
             if stored is not None and stored.queries == journal.answered():
                 return stored
-            return self._follow(journal).catch_up(journal).result()
+            return journal.standing(self._follow(journal).catch_up(journal).result())
 
     @property
     def progress(self) -> tuple[str, float, float] | None:
@@ -187,7 +188,11 @@ class Interview:
     def compare_with(self, baseline: PolicyLike) -> None:
         """Keep a baseline, for the explanation and the duel."""
         with self._locked() as journal:
-            journal.set_baseline(kept_policy(baseline, self._follow(journal).composition.problem))
+            follower = self._follow(journal)
+            with collect_warnings() as warnings:
+                journal.set_baseline(kept_policy(baseline, follower.composition.problem))
+            every = (*follower.composition.warnings, *warnings)
+            follower.composition = attrs.evolve(follower.composition, warnings=every)
 
     def explanation(self) -> str:
         """A page of HTML that explains the result so far, and needs no other file."""
@@ -276,7 +281,9 @@ def begin(
 ) -> Interview:
     """The interview of a new study, or of the one in `path` if that is the same study."""
     require_count(seed, "seed", 0, limits.BUDGET)
-    kept = None if baseline is None else kept_policy(baseline, composition.problem)
+    with collect_warnings() as warnings:
+        kept = None if baseline is None else kept_policy(baseline, composition.problem)
+    composition = attrs.evolve(composition, warnings=(*composition.warnings, *warnings))
     with Store(path, write=True) as store:
         journal, mdp = Journal(store), composition.problem.mdp
         if not journal.ever_answered():
@@ -294,8 +301,12 @@ def begin(
         if kept is not None:
             journal.set_baseline(kept)
         interview = Interview(path, rater=composition.rater)
-        store.warn_of_edits(header.configuration.id, composition)
-        interview._follow(journal, attrs.evolve(composition, notes=header.notes))
+        with collect_warnings() as edits:
+            store.warn_of_edits(header.configuration.id, composition)
+        warnings = [*composition.warnings, *edits]
+        interview._follow(
+            journal, attrs.evolve(composition, notes=header.notes, warnings=tuple(warnings))
+        )
     return interview
 
 

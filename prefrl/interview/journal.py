@@ -6,12 +6,15 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import attrs
+
 from prefrl.base.errors import InputError
 from prefrl.experiments.composition import Composition
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Configuration, Row, Store, dumps
 from prefrl.learned import saving
 from prefrl.learned.policy import Policy
+from prefrl.vocabulary.declarations import Stop
 from prefrl.vocabulary.routes import (
     Routes,
     comparison_from_record,
@@ -21,6 +24,18 @@ from prefrl.vocabulary.routes import (
     trajectories,
 )
 from prefrl.vocabulary.trajectories import Answer, Comparison
+
+LEARNED = "policy", "reward_model", "value", "value_interval", "outcomes", "weights"
+KEPT = (
+    "The policy is the one from when the study was last finished. It stays until the study is "
+    "finished again, and does not yet reflect the answers that were given or undone since."
+)
+UNDONE = "The policy still rests on an answer that was undone."
+WARNING = "Warning: "  # marks the notes that are warnings
+
+
+def _remarks(composition: Composition) -> str:
+    return json.dumps([*composition.notes, *(WARNING + text for text in composition.warnings)])
 
 
 class Header(NamedTuple):
@@ -32,6 +47,7 @@ class Header(NamedTuple):
     notes: tuple[str, ...]
     plugins: tuple[str, ...]
     drawn: bool
+    warnings: tuple[str, ...]
 
 
 class Entry(NamedTuple):
@@ -47,7 +63,7 @@ class Entry(NamedTuple):
         """An answered question, for a learner."""
         assert self.answer is not None
         first, second = map(trajectories, self.sides)
-        return Comparison(first, second, self.answer, self.rater)
+        return Comparison(first, second, self.answer, self.rater, self.id)
 
 
 class Journal:
@@ -87,7 +103,7 @@ class Journal:
                 (
                     number,
                     seed,
-                    json.dumps(composition.notes),
+                    _remarks(composition),
                     json.dumps(plugins),
                     drawn,
                     problem,
@@ -110,7 +126,9 @@ class Journal:
             notes, plugins = tuple(json.loads(notes)), tuple(json.loads(plugins))
         except (ValueError, TypeError):
             raise InputError(f"{name} is damaged: its settings cannot be read.") from None
-        return Header(configuration, seed, carried, notes, plugins, bool(drawn))
+        warnings = tuple(text.removeprefix(WARNING) for text in notes if text.startswith(WARNING))
+        notes = tuple(text for text in notes if not text.startswith(WARNING))
+        return Header(configuration, seed, carried, notes, plugins, bool(drawn), warnings)
 
     def problem(self) -> bytes | None:
         """The copy of the table. A black box has none."""
@@ -148,7 +166,7 @@ class Journal:
             with self.store.writing() as connection:
                 connection.execute(
                     "UPDATE interview SET configuration = ?, notes = ?",
-                    (new, json.dumps(composition.notes)),
+                    (new, _remarks(composition)),
                 )
                 connection.execute(
                     "UPDATE OR REPLACE runs SET configuration = ? WHERE configuration = ?",
@@ -207,35 +225,63 @@ class Journal:
 
     def answer(self, name: str, answer: Answer, rater: str | None = None) -> bool:
         """Commit an answer. False, with no change, unless `name` is the open question."""
+        if not any(
+            self.store.read("SELECT 1 FROM questions WHERE id = ? AND answer IS NULL", name)
+        ):
+            return False
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         with self.store.writing() as connection:
-            changed = connection.execute(
-                "UPDATE questions SET answer = ?, answered_at = ?, rater = ? "
-                "WHERE id = ? AND answer IS NULL",
+            connection.execute(
+                "UPDATE questions SET answer = ?, answered_at = ?, rater = ? WHERE id = ?",
                 (answer.name.lower(), now, rater, name),
             )
-        return changed.rowcount == 1
+        return True
 
     def undo(self, reopen: bool = False) -> bool:
         """Take back the last answer, which stays on record. False if there is none.
 
-        With `reopen` its question is posed again, since no replay will bring it back.
+        With `reopen` its question is posed again, since no replay will bring it back, and the
+        policy stays as it is until the next answer.
         """
         if not (last := self.answered()):
             return False
-        sides = next(self.entries(last)).sides
+        entry, stored = next(self.entries(last)), self.result()
         with self.store.writing() as connection:
             connection.execute("DELETE FROM questions WHERE answer IS NULL")
             connection.execute("UPDATE questions SET undone = 1 WHERE number = ?", (last,))
             connection.execute("UPDATE interview SET carried = min(carried, ?)", (last - 1,))
             if reopen:
-                self._open(last, sides, None)
+                self._open(last, entry.sides, None)
+            if reopen and stored:
+                answers = [standing.answer for standing in self.entries()]
+                undone = attrs.evolve(
+                    stored,
+                    stop=Stop.PAUSED,
+                    queries=last - 1,
+                    ties=answers.count(Answer.TIE),
+                    skips=answers.count(Answer.SKIP),
+                    notes=(*(note for note in stored.notes if note != UNDONE), UNDONE),
+                )
+                self.save(undone)
         return True
 
     def save(self, result: Result) -> None:
         """Commit the study's result so far."""
         ((number,),) = self.store.read("SELECT configuration FROM interview")
-        self.store.save([Row.of(number, result)])
+        self.store.save([Row.of(number, self.standing(result))])
+
+    def standing(self, result: Result) -> Result:
+        """The result, with the last finished policy for as long as no new one is finished.
+
+        Only a policy that takes training has to be finished. A table is planned at each answer.
+        """
+        if result.stop != Stop.PAUSED or result.policy.network is None:
+            return result
+        stored = self.result()
+        if stored is None or (stored.stop == Stop.PAUSED and KEPT not in stored.notes):
+            return result
+        learned = {name: getattr(stored, name) for name in LEARNED}
+        return attrs.evolve(result, notes=tuple(dict.fromkeys([*result.notes, KEPT])), **learned)
 
     def result(self) -> Result | None:
         """The result that was saved last."""

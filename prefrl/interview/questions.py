@@ -1,6 +1,8 @@
 """A comparison as a person reads it: in the problem's own names, and with no reward."""
 
 import itertools
+import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl.base.errors import ContractError
-from prefrl.base.numerals import figure
+from prefrl.base.numerals import counted, figure
 from prefrl.registry.blaming import blaming
 from prefrl.registry.functions import FunctionComponent
 from prefrl.vocabulary.labels import Labels, printable
@@ -20,6 +22,7 @@ from prefrl.vocabulary.trajectories import Batch
 __all__ = ["Question", "Route", "Routes", "Side", "distinct", "shown", "trajectories"]
 
 AMOUNT = "amount"
+SAMPLED_ROUTES = 4  # in a summary
 MOST_PARTS = 12  # of a continuous observation, in a summary
 
 
@@ -162,6 +165,23 @@ class Side:
         amount = f" (amount {figure(sum(route.amounts))})" * (bool(route.amounts) and self.size > 1)
         return self.state(route.states[0]) + "".join(steps) + amount
 
+    def text(self, most: int) -> str:
+        """`str(side)` if that has at most so many characters, and otherwise a summary that has."""
+        if len(whole := str(self)) <= most:
+            return whole
+        lengths = [len(route.actions) for route in self.routes]
+        lines = [f"{counted(self.size, 'episodes')} of {min(lengths):,} to {max(lengths):,} steps."]
+        if not self.continuous:
+            endings = itertools.islice(self.endings().items(), MOST_PARTS)
+            habits = itertools.islice(self.habits().items(), MOST_PARTS)
+            lines.append("The commonest ends: " + "; ".join(f"{s} × {n:,}" for s, n in endings))
+            lines.append("Times an episode: " + "; ".join(f"{s} {figure(n)}" for s, n in habits))
+        sample = self.routes[:: math.ceil(len(self.routes) / SAMPLED_ROUTES)]
+        lines.append(f"{len(sample)} of its {len(self.routes):,} routes:")
+        lines += [f"{route.count} × {self.line(route)}" for route in sample]
+        half = most // len(lines) // 2 - 3
+        return "\n".join(s if len(s) <= 2 * half else f"{s[:half]} … {s[-half:]}" for s in lines)
+
     def __str__(self) -> str:
         if self.size == 1:
             return self.line(self.routes[0])
@@ -230,11 +250,17 @@ class Question:
         return "Which of these went better on average?"
 
     def __str__(self) -> str:
+        return self.text(sys.maxsize)
+
+    def text(self, most: int) -> str:
+        """The whole question, with a summary for a side of more than `most` characters."""
         totals, paragraphs = self.totals(), [" ".join(filter(None, (self.prompt, self.caution)))]
         for number, side in (1, self.first), (2, self.second):
             lead = ", ".join(
                 f"{row[0]} {row[number]}{' (same)' * (row[1] == row[2])}" for row in totals
             )
             average = " on average" * (side.size > 1)
-            paragraphs.append(f"Option {number}:{f' {lead}{average}' if lead else ''}\n{side}")
+            paragraphs.append(
+                f"Option {number}:{f' {lead}{average}' if lead else ''}\n{side.text(most)}"
+            )
         return "\n\n".join(paragraphs)

@@ -21,9 +21,10 @@ from prefrl.experiments.result import Result
 from prefrl.experiments.run import Run
 from prefrl.interview.journal import Entry
 from prefrl.interview.one_sided import Picks
-from prefrl.interview.questions import Routes, shown
+from prefrl.interview.questions import shown
 from prefrl.learned.policy import Policy
 from prefrl.vocabulary.declarations import Assessment
+from prefrl.vocabulary.routes import Routes
 from prefrl.vocabulary.trajectories import Answer, Batch
 
 # A run holds BLAS to one thread until it ends. Limiting it around each turn as well gives the

@@ -2,7 +2,8 @@
 
 import contextlib
 import io
-import logging
+import shlex
+import sys
 
 import attrs
 import numpy as np
@@ -10,16 +11,16 @@ from numpy.random import Generator
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, Pause, PrefrlError
+from prefrl.base.warnings import warn
 from prefrl.experiments.adopting import PolicyLike, adopt, as_policy
-from prefrl.experiments.composition import (
+from prefrl.experiments.composition import Composition, assemble, fill_budget
+from prefrl.experiments.posing import (
+    AnyProblem,
     BuiltEnvironment,
-    Composition,
-    assemble,
     build_environment,
-    fill_budget,
+    pose,
     require_count,
 )
-from prefrl.experiments.posing import AnyProblem, pose
 from prefrl.experiments.result import Result
 from prefrl.interview.journal import Header, Journal
 from prefrl.learned.policy import Policy
@@ -27,6 +28,7 @@ from prefrl.learned.saving import DAMAGE
 from prefrl.mdp.log import Log
 from prefrl.mdp.table import MDP
 from prefrl.problems.continuous import ContinuousProblem
+from prefrl.registry.components import create
 from prefrl.vocabulary.declarations import Budget
 from prefrl.vocabulary.trajectories import Answer, Batch
 
@@ -93,6 +95,8 @@ def restore(journal: Journal) -> Composition:
     """The study's mix, from its specs and its copy of the table."""
     header = journal.header()
     settings = header.configuration.settings
+    for warning in header.warnings:
+        warn(warning)
     try:
         composition = assemble(
             *(settings.learner, Absent(), _environment(header, journal.problem()), settings.reward),
@@ -112,15 +116,31 @@ def restore(journal: Journal) -> Composition:
             f"Cannot put the study {str(journal.store.path)!r} together again. {error} {advice} "
             "Its answers are safe, and `prefrl export --what answers` lists them."
         ) from error
-    return attrs.evolve(composition, settings=settings, notes=header.notes)
+    return attrs.evolve(
+        composition, settings=settings, notes=header.notes, warnings=header.warnings
+    )
 
 
-def stored_problem(journal: Journal, result: Result) -> AnyProblem:
-    """A run's problem without its reward, from the study's copy or else from its spec."""
-    if journal.exists():
-        built = _environment(journal.header(), journal.problem())
+def stored_problem(journal: Journal, result: Result, env: object = None) -> AnyProblem:
+    """A run's problem without its reward, from the study's copy or else from its spec.
+
+    A study may be a stranger's, so a spec that imports a module must also be given as `env`.
+    """
+    if journal.exists() and (copy := journal.problem()) is not None:
+        built = BuiltEnvironment(result.env, _unpack(copy, journal.header()))
+    elif env is not None:
+        built = build_environment(env)
+        if built.spec != result.env:
+            raise InputError(f"The study's environment is {result.env}, and not {built.spec}.")
     else:
-        built = build_environment(result.env)
+        component = create("environment", result.env)
+        module = getattr(component, "imports", None)
+        if module is not None and module not in sys.modules:
+            raise InputError(
+                f"Building it would run the module {module!r}, which the study names. If you "
+                f"trust that, add --env {shlex.quote(result.env)}"
+            )
+        built = build_environment(component)
     problem = pose(built, None, result.horizon, result.discount)[0]
     if problem.mdp and not journal.exists():
         table = pose(built, result.reward, result.horizon, result.discount)[0].mdp
@@ -181,4 +201,4 @@ def differences(header: Header, composition: Composition, seed: int) -> list[str
 
 def kept_policy(given: PolicyLike, problem: AnyProblem) -> Policy:
     """A policy in the problem's own terms, for the study to keep."""
-    return as_policy(adopt(given, problem, logging.getLogger("prefrl").warning), problem)
+    return as_policy(adopt(given, problem, warn), problem)

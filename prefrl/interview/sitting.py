@@ -9,8 +9,10 @@ from typing import Protocol, runtime_checkable
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, Interrupted
+from prefrl.base.warnings import warn
 from prefrl.experiments.adopting import PolicyLike
-from prefrl.experiments.composition import Composition, require_count
+from prefrl.experiments.composition import Composition
+from prefrl.experiments.posing import require_count
 from prefrl.experiments.result import Result
 from prefrl.experiments.store import Store
 from prefrl.interview.interview import Interview, begin, reopen
@@ -118,6 +120,8 @@ def _close(interview: Interview, name: str) -> Result | None:
     """The stored result, with a word on how to go on from it."""
     with Store(interview.path) as store:
         result = Journal(store).result()
+    for warning in result.warnings if result else ():
+        warn(warning)
     if result is not None and result.stop == Stop.PAUSED:
         print(f"To carry on: prefrl resume {name}", file=sys.stderr)
     elif result is not None and result.stop == Stop.QUERIES:

@@ -2,17 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-from prefrl.base.arrays import Bools, Floats, Ints, flatten, unflatten
+from prefrl.base.arrays import Bools, Floats, Ints, flatten, joint_mask, unflatten
 from prefrl.base.errors import InputError
 from prefrl.learned import saving
 from prefrl.learned.network import Network
-from prefrl.learned.numbering import own_action, state_index
+from prefrl.learned.numbering import own_action, require_step, state_index
 from prefrl.vocabulary.labels import Labels
 
 
@@ -41,14 +41,18 @@ class Policy:
         """The policy that gives observations of `size` numbers to `network`."""
         return cls(np.zeros((0, size), np.int64), labels, np.zeros((0, size), bool), network)
 
-    def __call__(self, observation: Any, step: int = 0) -> Any:
+    def __call__(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
         """The action for an observation of the user's own environment, in its own numbering.
 
         Given a state's name, it returns an action's name. Past the horizon the last row serves,
-        with one warning.
+        with one warning. An action that the `action_mask` forbids, or the one in the observation,
+        gives way to the first that it allows, as it did while the policy was learned.
         """
+        require_step(step)
+        if action_mask is None and isinstance(observation, Mapping):
+            action_mask = observation.get("action_mask")
         if self.network is not None:
-            return self._act(self.network, observation)
+            return self._act(self.network, observation, action_mask)
         rows, states = self.table.shape
         if step >= rows and not (self.continuing or self._warned):
             self._warned.append(True)
@@ -60,10 +64,18 @@ class Policy:
         action = int(self.table[min(step, rows - 1), state_index(self.labels, states, observation)])
         if action < 0:
             raise InputError(f"State {observation!r} is terminal, so it has no action.")
-        named = isinstance(observation, str)
+        named, action = isinstance(observation, str), self._permitted(action, action_mask)
         return self.labels.action(action) if named else own_action(self.labels, action)
 
-    def _act(self, network: Network, observation: Any) -> Any:
+    def _permitted(self, action: int, mask: Any) -> int:
+        if mask is None:
+            return action
+        allowed = joint_mask(mask, self.labels.action_sizes)
+        if len(allowed) <= action or not allowed.any():
+            raise InputError(f"The action mask {mask!r} is too short, or allows no action.")
+        return action if allowed[action] else int(allowed.argmax())
+
+    def _act(self, network: Network, observation: Any, mask: Any) -> Any:
         seen, size = flatten(observation), self.table.shape[1]
         if seen.shape != (size,) or seen.dtype.kind not in "biuf":
             raise InputError(f"An observation has {size} numbers, and {observation!r} does not.")
@@ -71,7 +83,7 @@ class Policy:
             raise InputError(f"An observation has finite numbers, and {observation!r} does not.")
         action = np.asarray(network(seen.astype(float)))
         if action.dtype.kind in "biu" and not action.ndim:
-            return own_action(self.labels, int(action))
+            return own_action(self.labels, self._permitted(int(action), mask))
         if self.labels.action_form:
             return unflatten(self.labels.action_form, action.ravel())
         return action.astype(np.float32).reshape(self.labels.action_sizes or -1)

@@ -11,7 +11,7 @@ from prefrl.base.arrays import Bools, Floats, Ints, flatten
 from prefrl.base.errors import InputError
 from prefrl.learned import saving
 from prefrl.learned.features import ContinuousFeatures, FeatureMap, Features
-from prefrl.learned.numbering import action_index, state_index
+from prefrl.learned.numbering import action_index, require_step, state_index
 from prefrl.vocabulary.trajectories import Trajectory
 
 
@@ -66,6 +66,7 @@ class RewardModel:
         A table knows whether the step `terminated` the episode, and its mean `outcomes`.
         Elsewhere, give them.
         """
+        require_step(step)
         features, labels = self.features, self.features.labels
         if isinstance(outcomes, Mapping):
             outcomes = [outcomes[name] for name in labels.outcomes]

@@ -1,8 +1,10 @@
 """One file form for all that is saved: numpy's .npz, with a JSON outline and never a pickle."""
 
+import contextlib
 import hashlib
 import io
 import json
+import lzma
 import os
 import zipfile
 import zlib
@@ -14,11 +16,16 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError
+from prefrl.base.files import write_whole
 
 FORMAT = 1
 KINDS = {"policy": "prefrl.Policy.load", "reward model": "prefrl.RewardModel.load"}
 Loaded = TypeVar("Loaded")
-DAMAGE = ValueError, KeyError, TypeError, OSError, EOFError, zipfile.BadZipFile, zlib.error
+# What zipfile, zlib, numpy and json raise between them. A flipped flag is a RuntimeError.
+DAMAGE = (
+    *(ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+)
 
 
 def pack(tree: dict[str, Any]) -> bytes:
@@ -52,6 +59,8 @@ def unpack(content: bytes) -> dict[str, Any]:
     """The inverse of `pack`. A damaged file raises one of `DAMAGE`."""
     with np.load(io.BytesIO(content), allow_pickle=False) as saved:
         limits.require_memory(sum(part.file_size for part in saved.zip.infolist()), "Reading it")
+        if saved.zip.testzip():  # numpy parses an array's header before its checksum is known
+            raise zipfile.BadZipFile
 
         def fetch(record: dict[str, Any]) -> Any:
             return saved[record["$"]] if isinstance(record.get("$"), str) else record
@@ -63,15 +72,26 @@ def unpack(content: bytes) -> dict[str, Any]:
 
 
 def save(path: str | os.PathLike[str], kind: str, tree: dict[str, Any]) -> None:
-    """Write a `kind` of thing to exactly this path, which is whole or as it was."""
-    content, target = pack({kind: tree}), Path(path).expanduser()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    """Write a `kind` of thing to exactly this path, in place of nothing but another of its kind."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
     try:
-        draft.write_bytes(content)
-        draft.replace(target)
+        if target.exists() and not _may_replace(target, kind):
+            raise InputError(
+                f"{str(path)!r} is not a saved {kind}, so it is left as it is. Name another file."
+            )
+        write_whole(target, pack({kind: tree}))
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+
+
+def _may_replace(file: Path, kind: str) -> bool:
+    if not file.is_file():
+        return False
+    with contextlib.suppress(*DAMAGE):
+        return not file.stat().st_size or (
+            zipfile.is_zipfile(file) and kind in unpack(file.read_bytes())
+        )
+    return False
 
 
 def load(

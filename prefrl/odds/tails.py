@@ -1,5 +1,6 @@
 """The law of a tail's score: take one action in a state, then follow a policy."""
 
+import attrs
 import numpy as np
 
 from prefrl.base.arrays import Floats, Ints
@@ -79,9 +80,7 @@ class Tails:
 
     def _score(self, tail: Trajectory) -> float:
         seen = tail.rewards * self._attention[tail.start : tail.start + len(tail)]
-        return self._reward.score(
-            Trajectory(tail.states, tail.actions, seen, tail.start, tail.terminated)
-        )
+        return self._reward.score(attrs.evolve(tail, rewards=seen))
 
     def _sample(self, policy: Ints, step: int, state: int) -> tuple[Trajectory, ...]:
         """The same random numbers serve every action, so that differences are less noisy."""
@@ -103,7 +102,13 @@ class Tails:
         actions = policy[np.arange(step, len(policy)), states[:, :-1]]
         return tuple(
             Trajectory(
-                states[i, : n + 1], actions[i, :n], paid[entries[i, :n]], step, ended[i].any()
+                states[i, : n + 1],
+                actions[i, :n],
+                paid[entries[i, :n]],
+                start=step,
+                terminated=bool(ended[i].any()),
+                truncated=not ended[i].any(),
+                outcomes=None if mdp.outcomes is None else mdp.outcomes[entries[i, :n]],
             )
             for i, n in enumerate(lengths)
         )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -38,6 +39,11 @@ class ContinuousBox(Simulated):
         limits.require_at_most(self.actions, limits.ACTIONS, "actions")
         if not self.choices:
             self._low, self._high = moves.low.astype(float), moves.high.astype(float)
+            if self.labels.action_form is None:
+                form = " ".join(
+                    map(str, [moves.low.dtype, *(self.labels.action_sizes or moves.shape)])
+                )
+                self.labels = attrs.evolve(self.labels, action_form=form)
             if not np.isfinite([self._low, self._high]).all():
                 raise InputError(
                     f"Actions need finite bounds, and these are {moves}. Give the Box the least "
@@ -55,7 +61,8 @@ class ContinuousBox(Simulated):
         if self.choices:
             if not (np.asarray(action).dtype.kind in "biu" and 0 <= action < self.choices):
                 raise ContractError(f"it took {action!r}, but actions are 0 to {self.choices - 1}")
-            return int(action)
+            mask = self.simulator.action_mask() if hasattr(self.simulator, "action_mask") else None
+            return int(action if mask is None or mask[int(action)] else np.argmax(mask))
         move = np.minimum(np.maximum(action, self._low), self._high)
         if move.shape != self._low.shape:
             raise ContractError(f"it took {action!r}, but actions have the shape {self._low.shape}")

@@ -72,6 +72,8 @@ class ContinuousSimulator(Protocol):
     Optional attributes: `horizon`, `labels` and `outcomes`, as there; `reward_range = None` if
     there are no rewards; and a method `render()` that returns the present picture (height, width,
     3) or None, with its `fps`. An episode must depend on nothing but its `rng` and its actions.
+    A method `action_mask()` may mark the choices that are allowed at present, of which the first
+    stands in for any other.
     """
 
     @property

@@ -3,6 +3,7 @@
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import InputError, Pause, PluginError, PrefrlError, missing_extra
 from prefrl.base.parameters import parameter
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.engine.jit import inline, jit
 from prefrl.learned.network import Network
 from prefrl.learned.policy import Policy
@@ -77,6 +78,7 @@ __all__ = [
     "Trajectory",
     "TrajectoryReward",
     "World",
+    "collect_warnings",
     "create",
     "hookimpl",
     "inline",
@@ -84,4 +86,5 @@ __all__ = [
     "load_plugin",
     "missing_extra",
     "parameter",
+    "warn",
 ]

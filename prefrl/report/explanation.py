@@ -1,14 +1,16 @@
 """The page that explains what was learned, for someone who did not answer the questions."""
 
 import itertools
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from prefrl.base.arrays import Floats
+from prefrl.base.files import output_folder
 from prefrl.experiments.adopting import adopt
 from prefrl.experiments.logged import against_the_log
 from prefrl.experiments.valuation import Valuation
@@ -17,7 +19,8 @@ from prefrl.mdp import planning
 from prefrl.problems.problem import Problem
 from prefrl.report import rules, trade_offs
 from prefrl.report.account import Account, visits
-from prefrl.report.pages import render, write_page, write_table, writing_to
+from prefrl.report.pages import render, write_page, write_table
+from prefrl.sheets import source_of
 from prefrl.vocabulary.declarations import Status
 
 DOUBTFUL = 0.9
@@ -43,13 +46,15 @@ def explanation_page(account: Account) -> str:
         return render(Path(folder), "explanation.html", **_context(account, Path(folder)))
 
 
-def write_explanation(account: Account, folder: Path) -> Path:
-    """The page, with its figure and tables beside it. Returns the page's path."""
-    with writing_to(folder):
+def write_explanation(account: Account, out: Path, inputs: Iterable[object]) -> Path:
+    """The page, with its figure and tables beside it. It leaves the files `inputs` alone."""
+    paths = [source_of(given)[0] for given in inputs if isinstance(given, str | os.PathLike)]
+    with output_folder(out, paths) as folder:
         tables = {name: rows for name, rows in account.tables.items() if rows}
         for name, rows in tables.items():
             write_table(folder / f"{name}.csv", rows)
-        return write_page(folder, "explanation.html", **_context(account, folder), files=tables)
+        write_page(folder, "explanation.html", **_context(account, folder), files=tables)
+    return out / "index.html"
 
 
 def _context(account: Account, folder: Path) -> dict[str, Any]:

@@ -8,10 +8,11 @@ import attrs
 import numpy as np
 
 from prefrl.base.errors import InputError
+from prefrl.base.files import output_folder
 from prefrl.base.numerals import counted
 from prefrl.report import figures, tables
 from prefrl.report.intervals import Mean
-from prefrl.report.pages import write_page, write_table, writing_to
+from prefrl.report.pages import write_page, write_table
 from prefrl.report.ranking import ranking
 from prefrl.report.series import EQUAL_REGRET, Axis, Panel, load_panels
 from prefrl.vocabulary.declarations import Stop
@@ -23,12 +24,12 @@ CURVES: tuple[tuple[str, Axis], ...] = (
 )
 
 
-def write_report(study: Path, folder: Path) -> Path:
+def write_report(study: Path, out: Path) -> Path:
     """Returns the page's path."""
     panels = load_panels(study, in_full=True)
     if not panels:
         raise InputError(f"{str(study)!r} holds no runs yet.")
-    with writing_to(folder):
+    with output_folder(out) as folder:
         sections = [_section(number, panel, folder) for number, panel in enumerate(panels, 1)]
         for name, rows in (
             ("summary", _summary_rows),
@@ -40,7 +41,8 @@ def write_report(study: Path, folder: Path) -> Path:
         missing = sum(len(series.missing) + len(series.errors) for series in every)
         finished = sum(len(series.seeds) - series.stops.count(Stop.PAUSED) for series in every)
         counts = {"finished": finished, "planned": finished + missing}
-        return write_page(folder, "report.html", title=study.name, sections=sections, **counts)
+        write_page(folder, "report.html", title=study.name, sections=sections, **counts)
+    return out / "index.html"
 
 
 @attrs.frozen

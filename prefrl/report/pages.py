@@ -1,34 +1,16 @@
 """What every page shares: its folder, its tables and its template."""
 
 import base64
-import contextlib
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import jinja2
 
-from prefrl.base.errors import InputError
 from prefrl.base.numerals import figure
 from prefrl.experiments.csv_export import write_csv
 from prefrl.vocabulary.labels import printable
 
 DOTS_PER_INCH = 200
-FIGURES = re.compile(r"(\d\d+-.*-(cost|(value|regret)-by-(episodes|queries))|trade-off)\.(png|pdf)")
-
-
-@contextlib.contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Make the folder, clear it of an earlier report's figures, and tell any failure to write."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in [file for file in folder.iterdir() if FIGURES.fullmatch(file.name)]:
-            file.unlink()
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to the folder {str(folder)!r}: {error.strerror}."
-        ) from error
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
@@ -57,11 +39,9 @@ def render(folder: Path, template: str, **context: object) -> str:
     return pages.get_template(template).render(context)
 
 
-def write_page(folder: Path, template: str, **context: object) -> Path:
+def write_page(folder: Path, template: str, **context: object) -> None:
     """`index.html`."""
-    page = folder / "index.html"
-    page.write_text(render(folder, template, **context), encoding="utf-8")
-    return page
+    (folder / "index.html").write_text(render(folder, template, **context), encoding="utf-8")
 
 
 def number(value: float) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import attrs
 
+from prefrl.base.files import output_folder, write_whole
 from prefrl.experiments.experiment import Job, plan, read_experiments
 from prefrl.experiments.store import Store
 from prefrl.report.intervals import method
-from prefrl.report.pages import write_page, write_table, writing_to
+from prefrl.report.pages import write_page, write_table
 from prefrl.report.series import load_panels
 from prefrl.report.tables import MIN_SEEDS_FOR_VERDICT
 from prefrl.reproduce import bsad, ours, rlsvi
@@ -40,17 +41,17 @@ def reproduce_claims(
         )
     sections: list[dict[str, object]] = []
     rows: list[dict[str, object]] = []
-    with writing_to(folder):
+    with output_folder(folder) as scratch:
         for file in shipped.glob("*.toml"):
             if not (folder / file.name).exists():  # the user may have edited an earlier copy
-                (folder / file.name).write_bytes(file.read_bytes())
+                write_whole(folder / file.name, file.read_bytes())
         for name, (title, judge) in PARTS.items():
             run(jobs[name], folder / f"{name}.db")
             with Store(folder / f"{name}.db") as store:  # which may hold other runs too
                 wanted = {store.find(job.composition) or 0: job.seeds for job in jobs[name]}
             panels = load_panels(folder / f"{name}.db", wanted)
             count = min(len(series.seeds) for panel in panels for series in panel.series)
-            findings = judge(panels, folder / name)
+            findings = judge(panels, scratch / name)
             judged = list(zip(findings, verdicts(judge, panels, findings), strict=True))
             section = {"name": name, "title": title, "seeds": count, "method": method(count)}
             sections.append(section | {"findings": judged})
@@ -58,6 +59,7 @@ def reproduce_claims(
                 {"experiment": name, **finding._asdict(), "seeds": count, "verdict": verdict}
                 for finding, verdict in judged
             ]
-        write_table(folder / "claims.csv", rows)
+        write_table(scratch / "claims.csv", rows)
         title, least = "The papers' claims, measured", MIN_SEEDS_FOR_VERDICT
-        return write_page(folder, "claims.html", title=title, sections=sections, least=least)
+        write_page(scratch, "claims.html", title=title, sections=sections, least=least)
+    return folder / "index.html"

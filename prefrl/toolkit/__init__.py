@@ -1,7 +1,7 @@
 """What several learners share. These also work inside `jit` functions, unless a docstring says
 that one is for set-up or for Python."""
 
-from prefrl.base.arrays import flatten
+from prefrl.base.arrays import flatten, joint_mask
 from prefrl.learned.features import ContinuousFeatures, FeatureMap, Features
 from prefrl.problems.problem import frame_length
 from prefrl.toolkit.choice import best_action, greedy_policy, random_policy
@@ -35,6 +35,7 @@ __all__ = [
     "flatten",
     "frame_length",
     "greedy_policy",
+    "joint_mask",
     "layer_of",
     "leader",
     "mean_next",

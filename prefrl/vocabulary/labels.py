@@ -55,8 +55,8 @@ class Labels:
     `outcomes` names what each step records, and `signs` has -1 where less of one is better, 1
     where more is, and otherwise 0. `attributes` maps a name to a number or a word for each state.
     In a continuous problem `states` names the parts of an observation, `actions` the choices or
-    the parts of an action, and `action_sizes` is the shape of a `Box` action. An action that is
-    nested, such as a dict, has an `action_form` for `unflatten`.
+    the parts of an action, and `action_sizes` is the shape of a `Box` action. `action_form` tells
+    `unflatten` the types and the nesting of an action that is no single number.
     """
 
     states: tuple[str, ...] = attrs.field(default=(), converter=_names)
@@ -75,7 +75,7 @@ class Labels:
     attributes: Mapping[str, tuple[Any, ...]] = attrs.field(
         factory=dict, converter=_columns, hash=False, repr=False
     )
-    action_form: Any = attrs.field(default=None, hash=False, repr=False)
+    action_form: Any = attrs.field(default=None, eq=False, repr=False)
 
     def meaning(
         self, outcomes: Iterable[str] | None = None, attributes: Mapping[str, Any] | None = None

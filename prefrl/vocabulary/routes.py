@@ -96,10 +96,12 @@ def comparison_to_record(comparison: Comparison) -> dict[str, Any]:
     """For JSON."""
     first, second = (to_records(distinct(side)) for side in (comparison.first, comparison.second))
     verdict = comparison.answer.name.lower()
-    return {"first": first, "second": second, "answer": verdict, "rater": comparison.rater}
+    record = {"first": first, "second": second, "answer": verdict, "rater": comparison.rater}
+    return record if comparison.id is None else record | {"id": comparison.id}
 
 
 def comparison_from_record(record: dict[str, Any]) -> Comparison:
     """The inverse of `comparison_to_record`."""
     first, second = (trajectories(from_records(record[side])) for side in ("first", "second"))
-    return Comparison(first, second, Answer[record["answer"].upper()], record["rater"])
+    answer = Answer[record["answer"].upper()]
+    return Comparison(first, second, answer, record["rater"], record.get("id"))

@@ -116,9 +116,13 @@ class Episodes(NamedTuple):
 
 @attrs.frozen
 class Comparison:
-    """A question, its answer, and who gave it if that is known. It carries no rewards."""
+    """A question, its answer, and who gave it if that is known. It carries no rewards.
+
+    An answer that has been stored keeps its `id` in every file that it is copied to.
+    """
 
     first: tuple[Trajectory, ...]
     second: tuple[Trajectory, ...]
     answer: Answer
     rater: str | None = None
+    id: str | None = None

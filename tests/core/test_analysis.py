@@ -89,7 +89,7 @@ def test_sampled_tails_agree_with_backward_induction():
     def total(trajectory):
         return trajectory.rewards.sum()
 
-    from prefrl.experiments.composition import build_environment, pose
+    from prefrl.experiments.posing import build_environment, pose
     from prefrl.odds.tails import Tails
 
     env, policy = build_environment("random"), np.zeros((10, 10), dtype=int)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, InputError, analyze, compose, create
-from prefrl.experiments.composition import build_environment, pose
+from prefrl.experiments.posing import build_environment, pose
 from prefrl.experiments.valuation import Valuation, sample_scores
 from prefrl.mdp import planning
 from prefrl.problems import enumeration

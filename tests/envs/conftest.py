@@ -1,7 +1,7 @@
 import pytest
 
 import prefrl
-from prefrl.experiments.composition import build_environment, pose
+from prefrl.experiments.posing import build_environment, pose
 from prefrl.experiments.valuation import Valuation
 from prefrl_envs import File
 

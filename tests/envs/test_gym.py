@@ -12,7 +12,8 @@ from gymnasium.utils.env_checker import check_env
 
 import prefrl
 from prefrl import MDP, InputError, PluginError
-from prefrl.experiments.composition import assemble, build_environment
+from prefrl.experiments.composition import assemble
+from prefrl.experiments.posing import build_environment
 from prefrl.experiments.run import Run
 from prefrl.mdp import planning
 from prefrl_envs import to_gymnasium
@@ -227,24 +228,32 @@ def test_an_environment_that_truncates_by_itself_says_so(caplog):
 
     simulator, rng = built(Impatient(False)), np.random.default_rng(0)
     assert simulator.step(simulator.reset(rng), 1, rng) == (1, 0.0, False, True)
-    assert "truncated an episode by itself after 1 steps" in caplog.text
+    assert "truncates episodes by itself" in caplog.text
 
 
 def test_a_seed_gives_the_same_play_whatever_ran_before_and_wherever():
-    env = wrappers.NormalizeReward(gymnasium.make("Blackjack-v1"))  # remembers every reward
+    class Tiring(gymnasium.RewardWrapper):
+        steps = 0
+
+        def reward(self, reward):
+            self.steps += 1
+            return reward / self.steps
+
+    env = Tiring(gymnasium.make("Blackjack-v1"))
     simulator = built(env)
     first = trace(simulator, 0)
     assert trace(simulator, 1) != first
     assert trace(simulator, 0) == first
     assert trace(pickle.loads(cloudpickle.dumps(simulator)), 0) == first
-    assert env.return_rms.count < 1  # the user's object was never stepped
+    assert env.steps == 0  # the user's object was never stepped
 
 
-def test_a_scale_that_moves_with_play_draws_a_warning_until_it_is_frozen(caplog):
+def test_a_scale_that_moves_with_play_is_refused_until_it_is_frozen():
     env = wrappers.NormalizeReward(gymnasium.make("Blackjack-v1"))
-    for env.update_running_mean in False, True:
+    with pytest.raises(InputError, match="NormalizeReward changes its scale"):
         built(env)
-        assert ("NormalizeReward changes its scale" in caplog.text) == env.update_running_mean
+    env.update_running_mean = False
+    assert built(env).states == 32 * 11 * 2
 
 
 def test_evaluating_a_curve_does_not_disturb_a_run_on_a_black_box():

@@ -30,7 +30,7 @@ def test_a_batch_wins_with_the_mean_chance_of_its_first_actions(write, first, se
 
 def test_bsad_finds_the_condorcet_winner_whatever_the_rewards(write):
     result = prefrl.compose("bsad:batch_size=1", Matrix(write(PLAIN)), "bandit:arms=3")
-    assert (result.stop, result.policy(0), result.value) == ("identified", 0, 0)
+    assert (result.stop, result.policy(0), result.value) == ("identified", 0, None)
 
 
 def test_another_size_is_refused_up_front(write):

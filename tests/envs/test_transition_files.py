@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import prefrl
 from prefrl import MDP, InputError, limits
-from prefrl.experiments.composition import build_environment
+from prefrl.experiments.posing import build_environment
 from prefrl.mdp import planning
 from prefrl_envs import File
 

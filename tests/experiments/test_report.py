@@ -127,7 +127,7 @@ def test_a_partial_sweep_says_so_and_names_what_is_missing_failed_or_doubtful(tm
     assert "moody has not finished seeds 3 to 5" in page
     assert "bsad has not finished seeds 0 to 5" in page
     assert "in 2 of 2 runs: mind the gap" in page
-    assert not (tmp_path / "01-earlier-cost.png").exists()
+    assert (tmp_path / "01-earlier-cost.png").exists()
 
 
 def test_regret_is_compared_at_equal_episodes_and_the_best_is_named(tmp_path):

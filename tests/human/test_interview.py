@@ -20,9 +20,10 @@ import prefrl
 from prefrl import Answer, InputError, Interview, Offer, Stop
 from prefrl.experiments.store import Store
 from prefrl.interview import answer_rows
-from prefrl.interview.questions import Question, Side, distinct
+from prefrl.interview.questions import Question, Side
 from prefrl.registry.abilities import offers
 from prefrl.registry.loading import default_registry
+from prefrl.vocabulary.routes import distinct
 from prefrl_human.commute import FILE
 
 LEARNERS = [
@@ -68,7 +69,8 @@ def test_a_study_reopened_at_every_question_ends_as_an_unbroken_one(learner, pro
 
     assert unbroken.result().queries > 0
     assert Interview("many.db").result() == unbroken.result()
-    assert Interview("many.db").export("answers") == unbroken.export("answers")
+    ours, theirs = (prefrl.Study(name).table("answers") for name in ("many.db", "one.db"))
+    assert [row | {"id": None} for row in ours] == [row | {"id": None} for row in theirs]
 
 
 def test_an_interview_gives_the_result_of_a_plain_run_with_the_same_answers(judge):

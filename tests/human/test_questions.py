@@ -5,7 +5,7 @@ import pytest
 
 from prefrl import Grid, Labels, PluginError, Question, Route, Side, Trajectory
 from prefrl.interview.outlook import outlook
-from prefrl.interview.questions import distinct, trajectories
+from prefrl.vocabulary.routes import distinct, trajectories
 from prefrl_human import pictures
 from prefrl_human.summary import summarise
 

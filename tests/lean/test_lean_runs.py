@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from prefrl.declarations import Budget
 
 from benchmarks.lean import dice, mean, results
 from prefrl import MDP, Answer, InputError, Shape, Status, compose, create
 from prefrl.experiments.composition import assemble
 from prefrl.experiments.run import Run
+from prefrl.vocabulary.declarations import Budget
 
 
 def decided(result):

@@ -12,7 +12,7 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Answer, InputError, testing
-from prefrl_oracles.llm.oracle import verdict_of
+from prefrl_oracles.llm.replies import verdict_of
 
 KEY = "sk-test-0123456789abcdef"
 SHOP = MDP.from_rows([(0, a, 1, 1) for a in range(3)], outcomes={"cost": [5, 3, 8]})
@@ -44,6 +44,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.seen = self.path, self.headers["Authorization"]
+        self.server.headers = str(self.headers)
         reply = self.server.judge(request)
         status, body = reply if isinstance(reply, tuple) else (200, completion(reply))
         self.send_response(status)
@@ -68,6 +69,7 @@ def server(tmp_path, monkeypatch):
         made.handle_error = lambda *_: None  # a client that has timed out is gone
         made.prompt.write_text("I like to save money.\n")
         made.url = f"http://127.0.0.1:{made.server_port}/v1"
+        monkeypatch.setenv("OPENAI_BASE_URL", made.url)
         made.spec = f"llm:model=judge,url={made.url},prompt='{made.prompt}'"
         threading.Thread(target=made.serve_forever, args=(0.01,)).start()
         yield made
@@ -260,3 +262,83 @@ def test_what_cannot_work_is_refused_before_any_request(server, monkeypatch):
         with pytest.raises(InputError, match="must say what you value"):
             run(server.spec)
     assert not server.requests
+
+
+def test_an_ambient_key_goes_only_to_its_own_endpoint(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    for name in "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY":
+        monkeypatch.setenv(name, "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: ambient")
+    assert verdicts(run(server.spec)) == RIGHT
+    assert KEY not in server.headers and "ambient" not in server.headers
+
+    monkeypatch.setenv("ITS_KEY", "its-own")
+    run(server.spec.replace("=judge", "=other") + ",key_variable=ITS_KEY")
+    assert server.seen[1] == "Bearer its-own" and "ambient" not in server.headers
+
+
+def test_a_gateway_s_key_does_not_go_to_openai(server):
+    assert prefrl.create("oracle", f"llm:model=m,prompt='{server.prompt}'").url == server.url
+    named = prefrl.create("oracle", server.spec.replace(server.url, "https://api.openai.com/v1"))
+    with pytest.raises(InputError, match="key_variable"):
+        named.validate(None)  # which sends nothing
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion("1", "content_filter"),
+        completion("Option 1 ✅\nOption 2 ❌"),
+        completion("Verdict: 2\n[1]"),
+    ],
+)
+def test_a_doubtful_reply_is_no_verdict(server, reply, tmp_path):
+    server.judge = lambda request: (200, reply)
+    result = run(server.spec + ",retries=0")
+    assert result.stop == "paused" and not result.answers
+    assert not any(file.stat().st_size for file in tmp_path.glob("replies/*/*.json"))
+
+
+def test_a_stored_verdict_that_its_words_do_not_give_is_asked_again(server, tmp_path):
+    run(server.spec)
+    for file in tmp_path.glob("replies/*/*.json"):
+        file.write_text(json.dumps({"verdict": "FIRST", "text": "Verdict: 2\n[1]"}))
+    assert verdicts(run(server.spec)) == RIGHT
+
+
+@pytest.mark.slow
+def test_a_request_has_a_bounded_size(server):
+    def wanders(world):
+        policies = [world.rng.integers(6, size=(200, 500)) for _ in range(2)]
+        world.ask(*(world.sample(policy, 64) for policy in policies))
+
+    server.judge = lambda request: "tie"
+    prefrl.compose(wanders, server.spec, "gym:Taxi-v4")
+    question = server.requests[0]["messages"][1]["content"]
+    assert len(question) < 13_000 and question.count("64 episodes") == 2
+
+
+REFUSAL = completion(None)
+REFUSAL["choices"][0]["message"]["refusal"] = "I cannot judge that."
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((200, {"error": {"message": "The provider is down."}}), "The provider is down"),
+        ((200, REFUSAL), "I cannot judge that"),
+        ((429, {"error": {"message": "No.", "code": "insufficient_quota"}}), "no quota left"),
+    ],
+)
+def test_a_pause_gives_the_real_cause(server, reply, cause):
+    server.judge = lambda request: reply
+    assert cause in run(server.spec + ",retries=0").warnings[0]
+
+
+@pytest.mark.parametrize("known", ["max_tokens", "max_completion_tokens"])
+def test_a_server_that_knows_one_name_of_the_limit_gets_it(server, known):
+    (other,) = {"max_tokens", "max_completion_tokens"} - {known}
+    refusal = failure(400, f"Unsupported parameter: {other}. Use {known}.")
+    server.judge = lambda request: refusal if other in request else cheaper(request)
+    assert verdicts(run(server.spec + ",max_tokens=77")) == RIGHT
+    assert all(request[known] == 77 for request in server.requests)

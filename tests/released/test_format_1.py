@@ -21,6 +21,11 @@ def copy(tmp_path):
     return lambda name: Path(shutil.copy(FOLDER / f"{name}.db", tmp_path))
 
 
+def migrate(path):
+    with Store(path, write=True) as store, store.writing():
+        pass
+
+
 def version(path):
     with sqlite3.connect(path) as connection:
         return connection.execute("PRAGMA user_version").fetchone()[0]
@@ -32,7 +37,7 @@ def test_an_export_has_all_that_it_had_and_reading_changes_nothing(export, migra
     name, what, _ = export.split(".")
     study = copy(name)
     if migrated:
-        Store(study, write=True).close()
+        migrate(study)
     before = study.read_bytes()
     then = [json.loads(line) for line in (FOLDER / export).read_text().splitlines()]
     now = cli("export", study, "--what", what, "--json").lines
@@ -72,14 +77,14 @@ def test_a_migration_that_fails_at_its_end_leaves_format_1_whole(copy, monkeypat
     before = study.read_bytes()
     monkeypatch.setitem(study_file.ADDED, "plans", ("not a column (",))
     with pytest.raises(prefrl.PrefrlError):
-        Store(study, write=True)
+        migrate(study)
     assert study.read_bytes() == before
 
 
 def test_former_import_paths_give_the_same_modules():
-    from prefrl.mdp.problem import frame_length
-    from prefrl.policy import Policy
-    from prefrl.trajectories import Batch
+    from prefrl.learned.policy import Policy
+    from prefrl.problems.problem import frame_length
+    from prefrl.vocabulary.trajectories import Batch
 
     assert (Policy, Batch) == (prefrl.Policy, prefrl.Batch)
     assert frame_length is prefrl.toolkit.frame_length

@@ -6,15 +6,14 @@ import sys
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 
 import prefrl
 from prefrl import InputError, Network, Offer, Policy
 from prefrl_search import SB3
 from tests.search.test_ars import Aim, Centred, Doors
 
-needs_library = pytest.mark.skipif(
-    importlib.util.find_spec("stable_baselines3") is None, reason="needs the extra sb3"
-)
+needs_library = pytest.mark.sb3
 SMALL = {"width": 8, "rollout": 64, "learning_rate": 0.01, "gamma": 0.01}
 
 
@@ -94,3 +93,25 @@ def test_as_a_planner_it_follows_the_given_reward_and_goes_on_from_its_own_polic
 def test_sac_refuses_discrete_actions():
     with pytest.raises(InputError, match="Use ppo"):
         prefrl.compose(SB3("sac"), env=Doors())
+
+
+class Far:
+    """The action should be the sign of what is seen, less the `level`."""
+
+    observation_space, action_space, horizon = Box(-np.inf, np.inf, (1,)), Discrete(2), 1
+
+    def __init__(self, level):
+        self.level = level
+
+    def reset(self, rng):
+        return [self.level + rng.choice([-1.0, 1.0])]
+
+    def step(self, state, action, rng):
+        return state, float(action == (state[0] > self.level)), True
+
+
+@needs_library
+@pytest.mark.slow
+@pytest.mark.parametrize("level", [1e3, 1e6])
+def test_the_level_of_the_observations_does_not_matter(level):
+    assert prefrl.compose(SB3(**SMALL), env=Far(level), steps=640).value == 1

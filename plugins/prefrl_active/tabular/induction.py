@@ -71,6 +71,8 @@ class Induction:
 
     def assess(self, belief: Belief) -> Assessment:
         """What the policy loses under each draw: in all, and in each decision."""
+        if not self._world.additive:
+            return Assessment()
         world, dynamics, policy = self._world, self.dynamics, self.policy(belief)
         count = int(np.clip(2 * WORK // dynamics.work, 40, min(belief.effects.shape[1], 256)))
         chosen = np.linspace(0, belief.effects.shape[1] - 1, count).astype(int)

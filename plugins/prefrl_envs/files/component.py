@@ -1,7 +1,6 @@
 """The environment that reads a file."""
 
 import itertools
-import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import Any
 
 import attrs
 
-from prefrl import MDP, InputError, parameter
+from prefrl import MDP, InputError, parameter, warn
 
-log = logging.getLogger("prefrl")
 MOST_WARNINGS = 10
 OUTCOMES = "Columns that tell what happens in a step, each with any sign: [cost:-,served:+,late]."
 ATTRIBUTES = "Columns that describe a row's state, such as [day,wear]."
@@ -26,7 +24,7 @@ def reading(name: object, read: Callable[[], tuple[MDP, Iterable[str]]]) -> MDP:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     for warning in itertools.islice(warnings, MOST_WARNINGS):
-        log.warning("%s: %s", name, warning)
+        warn(f"{name}: {warning}")
     return mdp
 
 

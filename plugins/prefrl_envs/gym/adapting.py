@@ -1,7 +1,6 @@
 """Decides how a Gymnasium environment runs: from its table, as a black box, or as continuous."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from prefrl import MDP, InputError, PluginError, PrefrlError, limits
+from prefrl import MDP, InputError, PluginError, PrefrlError, collect_warnings, limits, warn
 from prefrl_envs.gym import labelling, toy_text
 from prefrl_envs.gym.copying import HARMLESS, Env, Original, method, name_of, wrappers_of
 from prefrl_envs.gym.making import make
@@ -19,7 +18,6 @@ from prefrl_envs.gym.simulator import ContinuousGym, GymSimulator
 from prefrl_envs.gym.spaces import Numbering, require_numbers, whole
 from prefrl_envs.gym.table import Untrue, true_table
 
-log = logging.getLogger("prefrl")
 Names = Sequence[str]
 HASHED_STEPS = 2000
 
@@ -61,11 +59,9 @@ def _problem(
             return true_table(simulator, inner)
         except Untrue as untrue:
             reason = str(untrue)
-    log.warning(
-        "%s runs as a black box, since %s. It is slower, values are estimates, and the optimum "
-        "is unknown.",
-        simulator.name,
-        reason,
+    warn(
+        f"{simulator.name} runs as a black box, since {reason}. It is slower, values are "
+        "estimates, and the optimum is unknown."
     )
     return simulator
 
@@ -97,8 +93,9 @@ def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> G
     if not isinstance(env, gymnasium.Env):
         return None
     try:
-        problem = _problem(_simulator(env, outcomes, attributes, shared=True), env)
-        digest = problem.digest if isinstance(problem, MDP) else _behaviour(problem)
+        with collect_warnings(quiet=True) as warnings:  # until it is built
+            problem = _problem(_simulator(env, outcomes, attributes, shared=True), env)
+            digest = problem.digest if isinstance(problem, MDP) else _behaviour(problem)
     except PrefrlError:
         raise
     except Exception as error:
@@ -110,7 +107,7 @@ def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> G
     found = {"outcomes": list(outcomes), "attributes": list(attributes)}
     found |= {"wrappers": _altering_wrappers(env), "hash": digest[:12]}  # type: ignore[dict-item]
     traits = {"id": name_of(env)} | options | {key: value for key, value in found.items() if value}
-    return GymObject.of(problem, traits)
+    return GymObject.of(problem, traits, warnings)
 
 
 def _is_plain(value: object) -> bool:
@@ -124,10 +121,9 @@ def _repeats(simulator: GymSimulator | ContinuousGym, other: Original) -> bool:
     """Whether a copy of `other` plays the same. If not, it warns."""
     same = summary(play(simulator.original.copy(), 0)) == summary(play(other.copy(), 0))
     if not same:
-        log.warning(
-            "%s plays differently under the same seed, so runs will not repeat. Draw its "
-            "randomness from self.np_random, and call super().reset(seed=seed).",
-            simulator.name,
+        warn(
+            f"{simulator.name} plays differently under the same seed, so runs will not repeat. "
+            "Draw its randomness from self.np_random, and call super().reset(seed=seed)."
         )
     return same
 

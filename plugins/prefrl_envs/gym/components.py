@@ -27,6 +27,11 @@ class Gym:
     def example(cls) -> "Gym":
         return cls("Blackjack-v1")
 
+    @property
+    def imports(self) -> str | None:
+        """The module in an id such as MODULE:Name-v0."""
+        return self.id.rpartition(":")[0] or None
+
     def build(self) -> MDP | Simulator | ContinuousSimulator:
         from prefrl_envs.gym.adapting import adapt_id
 

@@ -1,7 +1,6 @@
 """Copies of a Gymnasium environment that pose the same problem as the user's own object."""
 
 import io
-import logging
 import pickle
 import warnings
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ import cloudpickle
 import gymnasium
 from gymnasium import wrappers
 
+from prefrl import warn
 from prefrl_envs.gym.probing import play, summary
 
-log = logging.getLogger("prefrl")
 Env: TypeAlias = gymnasium.Env[Any, Any]
 
 # prefrl keeps the order of calls itself, and draws only when it is asked to.
@@ -81,11 +80,9 @@ class Original:
                 self._kept = stripped
                 return
             reason = f"a copy has other {', '.join(sorted(remade))}, and plays differently"
-        log.warning(
-            "%s cannot be copied (%s), so runs step the object itself, with its time limit, "
-            "and may depend on each other.",
-            name_of(env),
-            reason,
+        warn(
+            f"{name_of(env)} cannot be copied ({reason}), so runs step the object itself, with "
+            "its time limit, and may depend on each other."
         )
 
     def copy(self) -> Env:

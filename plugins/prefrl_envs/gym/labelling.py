@@ -5,13 +5,12 @@ from typing import Any
 
 import attrs
 import gymnasium
-from gymnasium import spaces
 
 from prefrl import InputError, Labels
 from prefrl_envs.gym import classic, toy_text
 from prefrl_envs.gym.copying import Env, wrappers_of
 from prefrl_envs.gym.simulator import ContinuousGym
-from prefrl_envs.gym.spaces import Numbering, Space, form_of, part_names
+from prefrl_envs.gym.spaces import Numbering, form_of, part_names
 
 MOST_NAMES = 100_000
 
@@ -59,7 +58,7 @@ def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[s
         labels = _with_choices(labels, moves)
     else:
         shape, keys = env.action_space.shape or (), part_names(env.action_space)
-        form = None if shape else form_of(env.action_space)
+        form = form_of(env.action_space)
         labels = attrs.evolve(labels, actions=keys, action_sizes=shape, action_form=form)
     count = moves.count if moves else sum(simulator.action_space.shape or ())
     return attrs.evolve(labels, actions=actions) if len(set(actions)) == count else labels
@@ -73,15 +72,8 @@ def _with_choices(labels: Labels, moves: Numbering) -> Labels:
         actions=moves.names(),
         action_sizes=moves.sizes,
         action_starts=moves.starts,
-        action_form=None if _is_row(moves.space) else form_of(moves.space),
+        action_form=form_of(moves.space),
     )
-
-
-def _is_row(space: Space) -> bool:
-    """A flat array of whole numbers serves as a member."""
-    if isinstance(space, spaces.Tuple):
-        return all(isinstance(part, spaces.Discrete) for part in space)
-    return len(space.shape or ()) == 1
 
 
 def _wrapped_in(env: Env, *kinds: type) -> bool:

@@ -1,17 +1,14 @@
 """A learned reward, for any trainer that takes a Gymnasium environment."""
 
 import copy
-import logging
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from prefrl import InputError, RewardModel
+from prefrl import InputError, RewardModel, warn
 from prefrl_envs.gym.export import PLAYED
 from prefrl_envs.gym.outcomes import Outcomes, parts_of
-
-log = logging.getLogger("prefrl")
 
 
 class LearnedReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -66,6 +63,6 @@ class LearnedReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
                 if not names:
                     raise
             self._reports = True
-            log.warning("The info has no %s. They count as 0 wherever it has none.", list(names))
+            warn(f"The info has no {list(names)}. They count as 0 wherever it has none.")
         facts = Outcomes(names, parts, names[parts:]).read(own, info)
         return self.reward_model(*move, step=self._clock, terminated=ended, outcomes=facts)

@@ -4,7 +4,6 @@ import contextlib
 import difflib
 import inspect
 import itertools
-import logging
 import random
 import re
 import warnings
@@ -13,13 +12,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.utils import seeding
 
-from prefrl import InputError
+from prefrl import InputError, warn
 from prefrl_envs.gym.rendering import lacking
 
-log = logging.getLogger("prefrl")
 MAKE_KEYWORDS = ("max_episode_steps", "disable_env_checker")
 
 
@@ -46,8 +44,16 @@ def make(name: str, options: Mapping[str, Any], quiet: bool = False) -> gymnasiu
         ) from error
     for warning in caught:
         if issubclass(warning.category, UserWarning) and not quiet:
-            log.warning("Gymnasium: %s", re.sub(r"\x1b\[\d+m|WARN: ", "", str(warning.message)))
+            warn("Gymnasium: " + re.sub(r"\x1b\[\d+m|WARN: ", "", str(warning.message)))
     return env
+
+
+def make_to_draw(spec: EnvSpec | None) -> gymnasium.Env[Any, Any]:
+    """The environment of this spec once more, with the render mode rgb_array."""
+    if spec is None:
+        raise ValueError("make it with render_mode='rgb_array'")
+    with warnings.catch_warnings(action="ignore"), _seeded():
+        return gymnasium.make(spec, render_mode="rgb_array", disable_env_checker=True)
 
 
 @contextlib.contextmanager

@@ -25,8 +25,6 @@ def lacking(what: str, error: Exception) -> InputError | None:
 def picture(env: Env) -> Any:
     """The present picture (height, width, 3), or None if the environment draws none."""
     inner: Any = env.unwrapped
-    if "rgb_array" not in inner.metadata.get("render_modes", ()):
-        return None
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it greets on standard output
     if _headless() or sys.platform == "darwin":  # on macOS, only the main thread may start video
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")

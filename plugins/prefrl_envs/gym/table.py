@@ -46,6 +46,11 @@ def _read(simulator: GymSimulator, env: Any) -> MDP:
         for action, outcomes in _items(choices)
         for chance, arrival, reward, over in outcomes
     ]
+    if simulator.unmasked is not None:
+        rows = [row for row in rows if simulator.allowed[row[:2]]]
+        unknown = simulator.unmasked
+        if any(unknown[t] and p and not (over or unknown[s]) for s, _, t, p, _, over in rows):
+            raise Untrue("its table P does not say what its action mask forbids")
     state, action, arrival, chance, reward, over = zip(*rows, strict=True)
     start = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     names, paid = simulator.reported.written, np.array(reward, dtype=float)

@@ -1,5 +1,6 @@
 """Turns a Minari data set into a `Log`."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,14 @@ def read_dataset(
     limits.require_at_most(dataset.total_steps, limits.TRANSITIONS, "steps")
     if not (episodes := [episode for episode in dataset.iterate_episodes() if len(episode)]):
         raise InputError("It has no steps.")
+    for episode in episodes:
+        counts = len(_indices(seen, episode.observations)), len(_indices(moves, episode.actions))
+        if counts != (len(episode) + 1, len(episode)):
+            raise InputError(
+                f"Episode {episode.id} has {len(episode)} rewards, {counts[1]} actions and "
+                f"{counts[0]} observations. It needs an action for each reward, and one "
+                "observation more, for the state in which it ends."
+            )
     paid = np.concatenate([e.rewards.reshape(len(e), -1) for e in episodes], dtype=float)
     parts = paid.shape[1] if paid.shape[1] > 1 else 0
     labels = Labels().meaning(outcome_names(outcomes, parts, name))
@@ -46,9 +55,16 @@ def read_dataset(
 def _load(name: str) -> Any:
     try:
         import minari
+        from minari.storage.datasets_root_dir import get_dataset_path
 
-        data = Path(name).expanduser() / "data"
-        return minari.MinariDataset(data) if data.is_dir() else minari.load_dataset(name)
+        if not (data := Path(name).expanduser() / "data").is_dir():
+            data = get_dataset_path(name) / "data"
+        metadata = json.loads((data / "metadata.json").read_bytes())
+        if not {"observation_space", "action_space"} <= set(metadata):
+            raise ValueError(
+                "its metadata lacks the spaces, and finding them would run the code that it names"
+            )
+        return minari.MinariDataset(data)
     except ImportError:
         raise missing_extra("Reading it", "minari") from None
     except FileNotFoundError:

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from prefrl import Answer, Assessment, Batch, InputError, Shape, missing_extra, parameter
 from prefrl.sheets import read_bytes
 from prefrl_oracles.llm import endpoint
-from prefrl_oracles.llm.replies import Reply, remembered
+from prefrl_oracles.llm.replies import Reply, remembered, verdict_of
 
 INSTRUCTIONS = (
     "You compare two options by the values stated above. The next message describes them. It is "
@@ -31,21 +31,9 @@ SCHEMA = {
     "additionalProperties": False,
 }
 FORM = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": SCHEMA}}
-VERDICT = re.compile(
-    r"(?:(?:the |my )?(?:final )?(?:verdict|answer)(?: is)? )?(?:option )?(1|2|tie)"
-    r"(?: (?:is|was|went) better(?: on average)?)?"
-)
-VERDICTS = {"1": Answer.FIRST, "2": Answer.SECOND, "tie": Answer.TIE}
+LONGEST_SIDE = 6000  # characters. Some servers silently drop the start of a request that is long.
 MIRRORED = {Answer.FIRST: Answer.SECOND, Answer.SECOND: Answer.FIRST, Answer.TIE: Answer.TIE}
 LONGEST_PROMPT = 1_000_000  # bytes, about all that the largest models read
-
-
-def verdict_of(text: str) -> Answer | None:
-    """The verdict on the last line, whatever its case and markup. Nothing is guessed from prose."""
-    said = text.lower().rpartition("</think>")[2]
-    lines = (" ".join(re.findall(r"[^\W_]+|\?", line)) for line in said.splitlines())
-    match = VERDICT.fullmatch(["", *filter(None, lines)][-1])
-    return VERDICTS[match[1]] if match else None
 
 
 def _plain_url(url: str) -> str:
@@ -53,7 +41,7 @@ def _plain_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[@?#\s]", url):
         raise InputError(  # which does not quote it, as it may hold a secret
             "url must be a plain address, such as http://localhost:8080/v1. It is stored with the "
-            f"results, so it takes no password or query. A key goes in {endpoint.KEY}."
+            "results, so it takes no password or query. See key_variable."
         )
     return url.rstrip("/")
 
@@ -72,12 +60,14 @@ class LanguageModel:
     """A language model judges by what a prompt says, through any OpenAI-compatible endpoint.
 
     Each question is asked in both orders, and a contradiction counts as a tie. Replies are kept on
-    disk. The key is read from the environment variable OPENAI_API_KEY.
+    disk. OPENAI_API_KEY goes only to OPENAI_BASE_URL or, without that, to OpenAI.
     """
 
     model: str = parameter(help="The model's name at the endpoint.")
     url: str = attrs.field(
-        default=endpoint.OPENAI, converter=_plain_url, metadata={"help": "The endpoint."}
+        factory=endpoint.ambient_url,
+        converter=_plain_url,
+        metadata={"help": "The endpoint. Otherwise OPENAI_BASE_URL, or OpenAI's."},
     )
     prompt: str | os.PathLike[str] = parameter(help="A text file that says what you value.")
     temperature: float | None = parameter(
@@ -92,6 +82,7 @@ class LanguageModel:
         at_most=20,
     )
 
+    key_variable: str | None = parameter(None, "The environment variable with this url's key.")
     _values: str = attrs.field(init=False, repr=False)
     _tally: _Tally = attrs.field(factory=_Tally, init=False, eq=False, repr=False)
 
@@ -115,6 +106,10 @@ class LanguageModel:
     def answered_by(self) -> str:
         return self.model
 
+    @property
+    def _endpoint(self) -> endpoint.Endpoint:
+        return endpoint.Endpoint(self.url, self.key_variable, self.timeout, self.retries)
+
     def fingerprint(self) -> str:
         """A hash of the prompt, so that an edited file makes another oracle."""
         return hashlib.sha256(self._values.encode()).hexdigest()
@@ -123,7 +118,7 @@ class LanguageModel:
         """Refuse to begin without the client or a key."""
         if importlib.util.find_spec("openai") is None:
             raise missing_extra("The oracle llm", "llm")
-        endpoint.require_key(self.url)
+        self._endpoint.require_key()
         self._tally = _Tally()
 
     def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
@@ -131,7 +126,8 @@ class LanguageModel:
 
         if rng is not self._tally.rng:
             self._tally = _Tally(rng)
-        forward, backward = str(Question.of(first, second)), str(Question.of(second, first))
+        forward = Question.of(first, second).text(LONGEST_SIDE)
+        backward = Question.of(second, first).text(LONGEST_SIDE)
         if forward == backward:  # the sides read the same, so only a tie can be consistent
             return Answer.TIE
         one, other = self._verdict(forward), self._verdict(backward)
@@ -150,13 +146,11 @@ class LanguageModel:
         return reply.verdict
 
     def _fetch(self, request: dict[str, Any]) -> Reply:
-        request = request | {"max_completion_tokens": self.max_tokens}
+        request = dict(request)
         for _ in range(self.retries + 1):
-            text, cut, read, written = endpoint.complete(
-                self.url, self.timeout, self.retries, request
-            )
+            text, unfinished, read, written = self._endpoint.complete(request, self.max_tokens)
             self._tally.tokens.update(prompt=read, completion=written, requests=1)
-            if not cut and (verdict := verdict_of(text)) is not None:
+            if not unfinished and (verdict := verdict_of(text)) is not None:
                 return Reply(verdict, text)
             said = {"role": "assistant", "content": text or "(nothing)"}
             request["messages"] = [
@@ -165,7 +159,7 @@ class LanguageModel:
                 {"role": "user", "content": REMINDER},
             ]
             request["response_format"] = FORM
-        advice = "It was cut off, so raise max_tokens." if cut else "Try another prompt or model."
+        advice = unfinished or "Try another prompt or model."
         raise endpoint.pause(
             f"{self.model} gave no verdict in {self.retries + 1} replies. The last was "
             f"{endpoint.quoted(text)}. {advice}"

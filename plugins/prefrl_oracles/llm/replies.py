@@ -1,14 +1,36 @@
-"""Replies on disk, so that no question is paid for twice."""
+"""The verdict in a reply, and replies on disk, so that no question is paid for twice."""
 
 import contextlib
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from prefrl import Answer, Pause
+
+VERDICT = re.compile(
+    r"(?P<declared>(?:the |my )?(?:final )?(?:verdict|answer)(?: is)? )?(?:option )?"
+    r"(?P<choice>1|2|tie)(?: (?:is|was|went) better(?: on average)?)?"
+)
+VERDICTS = {"1": Answer.FIRST, "2": Answer.SECOND, "tie": Answer.TIE}
+MARKUP = re.compile(r"""[\s*_`#>"'“”‘’«»{}()\[\]:：.。,!=$-]+""")  # any other sign may be a word
+
+
+def verdict_of(text: str) -> Answer | None:
+    """The verdict on the last line, whatever its case and markup. Nothing is guessed from prose.
+
+    There is none if the line before it, or any that declares a verdict, says otherwise.
+    """
+    said = text.lower().rpartition("</think>")[2]
+    lines = filter(None, (MARKUP.sub(" ", line).strip() for line in said.splitlines()))
+    *earlier, last = [VERDICT.fullmatch(line) for line in ("", *lines)]
+    rivals = [match for match in earlier if match and (match["declared"] or match is earlier[-1])]
+    if last is None or any(match["choice"] != last["choice"] for match in rivals):
+        return None
+    return VERDICTS[last["choice"]]
 
 
 class Reply(NamedTuple):
@@ -55,8 +77,9 @@ def remembered(request: object, fetch: Callable[[], Reply]) -> Reply:
 
 
 def _read(path: Path) -> Reply | None:
-    """A file that is missing, half written or damaged holds no reply."""
+    """A file holds no reply if it is missing or damaged, or its words do not give its verdict."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(path.read_bytes())
-        return Reply(Answer[stored["verdict"]], stored["text"])
+        if (verdict := Answer[stored["verdict"]]) == verdict_of(str(stored["text"])):
+            return Reply(verdict, stored["text"])
     return None
