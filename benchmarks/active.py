@@ -15,10 +15,10 @@ import click
 import numpy as np
 
 from prefrl import MDP, Labels
-from prefrl.experiments.composition import Composition, assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp.planning import uniform_value
-from prefrl.problems.problem import Problem
+from prefrl.problems.tabular import TabularProblem
+from prefrl.runs.composition import Composition, assemble
+from prefrl.runs.run import Run
+from prefrl.tabular.planning import uniform_value
 
 
 def stock_keeping(capacity: int = 10, largest_order: int = 5, shuffled: bool = False) -> MDP:
@@ -164,7 +164,7 @@ def measure(row: Row, seeds: range) -> list[Outcome]:
         result = Run(mixes[env], seed).execute()
         seconds = (time.process_time() - began) / result.queries
         problem = mixes[env].problem
-        assert isinstance(problem, Problem)
+        assert isinstance(problem, TabularProblem)
         assert problem.mdp and problem.gaps is not None and result.confidence is not None
         assert result.value is not None and result.optimal_value is not None
         uniform = uniform_value(problem.mdp, row.horizon)

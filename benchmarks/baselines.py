@@ -11,9 +11,9 @@ from statistics import mean, median
 import click
 
 from prefrl import Result, Stop
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.posing import build_environment
-from prefrl.experiments.run import Run
+from prefrl.problems.building import build_environment
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 SEEDS = 20
 PROBLEMS = {

@@ -15,16 +15,16 @@ import numpy as np
 from scipy.stats import binom
 
 from prefrl import MDP, Floats, Ints, Labels, Policy, Rater, Result, Status
-from prefrl.experiments.composition import Composition, assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp import planning
-from prefrl.problems.problem import Problem
-from prefrl.protocols import SimulatedOracle
-from prefrl.vocabulary.rater import chances
+from prefrl.data.rater import chances
+from prefrl.problems.tabular import TabularProblem
+from prefrl.protocols.parts import SimulatedOracle
+from prefrl.runs.composition import Composition, assemble
+from prefrl.runs.run import Run
+from prefrl.tabular import planning
 from prefrl_bsad import Duel
-from prefrl_bsad.lean.sizing import Terms, resolution
+from prefrl_bsad.lean.sizing import RewardTerms, resolution
 
-Law = dict[float, float]  # the chance of each return
+Distribution = dict[float, float]  # the chance of each return
 
 
 def results(mix: Composition, seeds: int) -> list[Result]:
@@ -83,7 +83,7 @@ def tie_free_problems() -> Iterator[str]:
     for seed in itertools.count():
         env = f"random:states=4,actions=3,seed={seed}"
         problem = assemble("bsad", env=env, horizon=3).problem
-        assert isinstance(problem, Problem) and problem.gaps is not None
+        assert isinstance(problem, TabularProblem) and problem.gaps is not None
         if np.sort(problem.gaps[problem.decisions])[:, 1].min() >= 0.1:
             yield env
 
@@ -147,9 +147,9 @@ def exact_edges(mdp: MDP, policy: Ints, rater: Rater) -> Floats:
     """(H, S, A, A): P(win) - P(loss) between single tails, by listing every return."""
     assert mdp.rewards is not None
     edges = np.zeros((len(policy), mdp.states, mdp.actions, mdp.actions))
-    later: list[Law] = [{0.0: 1.0}] * mdp.states
+    later: list[Distribution] = [{0.0: 1.0}] * mdp.states
     for step in reversed(range(len(policy))):
-        laws: dict[tuple[int, int], Law] = defaultdict(lambda: defaultdict(float))
+        laws: dict[tuple[int, int], Distribution] = defaultdict(lambda: defaultdict(float))
         for s, a in np.argwhere(mdp.allowed).tolist():
             for entry in range(len(mdp.rewards))[mdp.row(s, a, step)]:
                 rest = {0.0: 1.0} if mdp.ends[entry] else later[mdp.next_states[entry]]
@@ -228,7 +228,10 @@ def concedes_too_much(mix: Composition, result: Result) -> bool:
     biases = coin_biases(mix.problem.mdp, policy)
     chosen = np.take_along_axis(biases, policy[..., None], axis=2)
     spread = np.sqrt((biases * (1 - biases) + chosen * (1 - chosen)) / 2)
-    over = biases - chosen > resolution(Terms(terms.batch_size, terms.tolerance)) * spread + 1e-12
+    over = (
+        biases - chosen
+        > resolution(RewardTerms(terms.batch_size, terms.tolerance)) * spread + 1e-12
+    )
     certified = (result.status == Status.SETTLED) | (result.status == Status.EQUIVALENT)
     return bool((over.any(axis=2) & certified).any())
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import prefrl
 from prefrl import MDP, Floats
-from prefrl.mdp.planning import optimal_q
+from prefrl.tabular.planning import optimal_q
 from prefrl_rlsvi import LinearRLSVI
 
 FIRST_SEED = 100  # the defaults were chosen on seeds below this

@@ -19,9 +19,9 @@ import numpy as np
 
 from benchmarks.problems import PROBLEMS, best_value, ranges, taste, unsigned
 from prefrl import MDP, Comparison, Floats, Ints, Log, Result, Stop, create
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp import planning
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl.tabular import planning
 from prefrl_oracles import Raters
 
 Figures: TypeAlias = dict[str, float]

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from prefrl import MDP, Floats, Labels
-from prefrl.mdp import planning
+from prefrl.tabular import planning
 
 # For each thing that can happen: its chance, the next state (None ends the episode), its outcomes
 Branches: TypeAlias = Iterator[tuple[float, tuple[int, ...] | None, tuple[float, ...]]]

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 import prefrl
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp.planning import uniform_value
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl.tabular.planning import uniform_value
 
 SEEDS = 20
 EPISODES = 10_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import prefrl
-from prefrl.report.series import load_panels
+from prefrl.reports.series import load_panels
 
 
 def main() -> None:

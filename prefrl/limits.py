@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import numbers
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,4 +73,13 @@ def require_memory(size: float, what: str) -> None:
         raise InputError(
             f"{what} would take {size / 1e9:,.1f} GB, and the limit here is "
             f"{0.75 * total / 1e9:,.1f} GB. Use fewer states, actions or steps."
+        )
+
+
+def require_count(count: object, what: str, least: int, most: int) -> None:
+    """Refuse anything but None or a whole number in the range."""
+    whole = isinstance(count, numbers.Integral) and not isinstance(count, bool)
+    if count is not None and not (whole and least <= int(count) <= most):  # type: ignore[call-overload]
+        raise InputError(
+            f"The {what} must be a whole number from {least} to {most:,}, not {count!r}."
         )

@@ -22,7 +22,9 @@ from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import InputError, suggest
 from prefrl.base.numerals import EITHER_WAY, read_numbers
 
-__all__ = ["Sheet", "read_bytes", "read_sheet"]
+__all__ = ["Sheet", "heading_key", "read_bytes", "read_sheet"]
+
+from prefrl.base.text import heading_key
 
 _TEXT = np.dtypes.StringDType()
 _LINES_SEARCHED = 200
@@ -156,7 +158,7 @@ def _tabbed(rows: list[list[Any]]) -> str:
         if not isinstance(cell, float):
             return cell
         text = repr(cell).removesuffix(".0")
-        return text + "0" * bool(EITHER_WAY.fullmatch(text))  # never to be taken for thousands
+        return text + ("0" if EITHER_WAY.fullmatch(text) else "")  # never to be taken for thousands
 
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(map(written, row) for row in rows)

@@ -12,14 +12,14 @@ import attrs
 
 from prefrl.base.errors import InputError, PrefrlError
 from prefrl.checks import environments, learners, oracles, rewards
-from prefrl.interview import Person
-from prefrl.protocols import ContinuousSimulator, NumericOracle, Simulator
+from prefrl.protocols.parts import ContinuousSimulator, NumericOracle, Simulator
 from prefrl.registry import specs
 from prefrl.registry.blaming import blaming
 from prefrl.registry.components import METHODS, create
 from prefrl.registry.describing import name_of
 from prefrl.registry.hooks import Kind
 from prefrl.registry.loading import default_registry
+from prefrl.session.person import Person
 
 __all__ = ["Check", "checks", "parametrize_with_checks"]
 

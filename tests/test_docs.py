@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import prefrl
 from prefrl.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +28,8 @@ def test_every_example_runs(page, tmp_path, monkeypatch, cli, fresh_registry):
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
             Path(title).write_text(code, encoding="utf-8")
+            if language == "python":
+                runpy.run_path(title)
         elif language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
@@ -33,7 +37,18 @@ def test_every_example_runs(page, tmp_path, monkeypatch, cli, fresh_registry):
         elif language == "console":
             for line in re.findall(r"^\$ prefrl (.*)", code.replace("\\\n", " "), re.MULTILINE):
                 name, *arguments = shlex.split(re.split(r" [|>&#]", line)[0])
-                main.commands[name].make_context(name, arguments)  # raises on an unknown option
+                options = main.commands[name].make_context(name, arguments).params  # or it raises
+                if options.get("out") and f'("{options["out"]}")' in page.read_text("utf-8"):
+                    answer_in_place_of_the_reader(options)
+
+
+def answer_in_place_of_the_reader(options):
+    """A short study, for the program that the page goes on to open it with."""
+    if options.get("oracle") in ("web", "terminal") and not Path(options["out"]).exists():
+        settings = {"env": options["env"], "queries": 2, "steps": 6000}
+        with prefrl.Session.start(options["out"], options["learner"], **settings) as session:
+            while question := session.ask():
+                session.tell(question, prefrl.Answer.FIRST)
 
 
 def run_shell(script, cli):

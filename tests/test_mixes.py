@@ -5,20 +5,21 @@ import json
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 from prefrl import MDP, Answer, InputError, Need, Offer, create
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.posing import build_environment
-from prefrl.experiments.run import Run
+from prefrl.problems.building import build_environment
 from prefrl.registry.abilities import needs, offers
 from prefrl.registry.loading import default_registry
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 
 def names(kind):
     return [e.name for e in default_registry().entries if (e.kind, e.package) == (kind, "prefrl")]
 
 
-class Box:
+class BlackBox:
     states, actions, horizon = 3, 2, 2
 
     def reset(self, rng):
@@ -40,7 +41,7 @@ ENVIRONMENTS = {
     "barred actions and an end": (MDP.from_rows(ENDING, horizon=3), {}),
     "no rewards": (MDP.from_rows([row[:4] for row in ENDING], horizon=3), {}),
     "no choice": ("bandit:[1]", {}),
-    "black box": (Box(), {}),
+    "black box": (BlackBox(), {}),
     "continuing": (MDP.from_rows(ENDING), {"discount": 0.5, "horizon": 3}),
 }
 
@@ -87,3 +88,44 @@ def test_a_mix_works_or_is_refused_up_front(name, kind, oracles):
             assert result.value <= result.optimal_value + 1e-9
         steps, states = np.nonzero(result.policy.decisions)
         assert env.model.allowed[states, result.policy.table[steps, states]].all()
+
+
+class Slope:
+    observation_space, action_space = Box(-9, 9, (1,)), Box(-1, 1, (1,))
+    horizon, outcomes = 3, ("effort:-",)
+
+    def reset(self, rng):
+        return [rng.random()]
+
+    def step(self, state, action, rng):
+        return state + action, state[0], False, False, [abs(action[0])]
+
+
+class Shop(BlackBox):
+    outcomes = ("cost:-",)
+
+    def step(self, state, action, rng):
+        return min(state + action, 2), float(action), False, False, [action + rng.random()]
+
+
+LOG = "episode,state,action,next_state,cost\n1,a,go,b,1\n1,b,go,a,2\n2,a,stay,a,3\n2,a,go,b,1\n"
+
+
+@pytest.mark.parametrize("kind", ["continuous", "outcomes", "log"])
+@pytest.mark.parametrize("name", names("learner"))
+@pytest.mark.slow
+def test_a_learner_works_on_outcomes_wherever_it_offers_to(name, kind, tmp_path):
+    (tmp_path / "log.csv").write_text(LOG)
+    logged = f"log:{tmp_path / 'log.csv'},outcomes=[cost:-]"
+    env = {"continuous": Slope(), "outcomes": Shop(), "log": logged}[kind]
+    learner = create("learner", name)
+    parts = learner, None, env, "weighted:[-1]"
+    if (Offer.CONTINUOUS if kind == "continuous" else Offer.TABULAR) not in offers(learner):
+        with pytest.raises(InputError):
+            assemble(*parts)
+    elif name != "sb3":  # which has its own tests, with its extra
+        result = Run(assemble(*parts, episodes=70, queries=2)).execute()
+        assert result.episodes <= 70 and result.queries <= 2
+        (total,) = result.outcomes.values()
+        assert result.value == pytest.approx(-total)
+        assert json.dumps(result.to_dict(), allow_nan=False)

@@ -1,4 +1,4 @@
-"""The public surface is kept for ever. After adding to it on purpose, refresh the record with
+"""The public surface changes only on purpose. After a change, refresh the record with
 
 python tests/test_surface.py > tests/surface.txt
 """
@@ -18,7 +18,14 @@ from prefrl.registry.describing import fields_of
 from prefrl.registry.loading import default_registry
 
 ROOT = Path(__file__).parent.parent
-CORE = ["prefrl", "prefrl.limits", "prefrl.sheets", "prefrl.testing", "prefrl.toolkit"]
+CORE = [
+    "prefrl",
+    "prefrl.limits",
+    "prefrl.planners",
+    "prefrl.sheets",
+    "prefrl.testing",
+    "prefrl.toolkit",
+]
 PLUGINS = sorted(path.name for path in (ROOT / "plugins").glob("prefrl_*"))
 
 

@@ -1,4 +1,4 @@
-"""The component. Its work is in `inquiry`, which imports scipy and so is loaded on first use."""
+"""The component. Its work is in `loop`, which imports scipy and so is loaded on first use."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, cast
@@ -31,8 +31,8 @@ def _planner(given: str | Learner | None) -> str | Learner | None:
     needs, offers = (getattr(learner, name, ()) for name in ("needs", "offers"))
     if Need.NUMBERS not in needs or Offer.CONTINUOUS not in offers:
         raise InputError(
-            "planner must be table, or a learner that takes numbers on continuous problems, such "
-            "as ars or sb3. This one does not declare both Need.NUMBERS and Offer.CONTINUOUS."
+            "planner must be table, or a learner that takes numbers on continuous problems. "
+            "This one does not declare both Need.NUMBERS and Offer.CONTINUOUS."
         )
     return learner
 
@@ -104,14 +104,13 @@ class Active:
         limits.require_memory(600 * shape.horizon * shape.states, "The policies that active plays")
 
     def learn(self, world: BaseWorld) -> None:
-        from prefrl_active.continuous import parts as continuous
-        from prefrl_active.tabular import parts as tabular
+        from prefrl_active.continuous import setup as continuous
+        from prefrl_active.tabular import setup as tabular
 
         if not world.additive:
             world.warn(
                 "active takes the reward to be a sum over steps, and this one is not. Its policy "
-                "may be far from the best, so it gives no bound or confidence. bsad-lean assumes "
-                "no sum."
+                "may be far from the best, so it gives no bound or confidence."
             )
         if world.continuous:
             own = self.features if callable(self.features) else None

@@ -15,11 +15,11 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from prefrl import Answer, Comparison, Floats, RewardModel
+from prefrl import Answer, Feedback, Floats, RewardModel, Singles
 from prefrl.toolkit import FeatureMap
 from prefrl_active.likelihood import Raters
 from prefrl_active.posterior import Posterior
-from prefrl_active.prior import OUTCOMES, Family, Prior, Singles
+from prefrl_active.prior import OUTCOMES, Family, Prior
 
 CREDENCE = 0.95  # that the loss bound holds
 CLEARLY = math.log(20)  # log odds that count as proof
@@ -56,7 +56,7 @@ class Belief:
         self.views: dict[str | None, View] = {}  # by rater, if they want different things
         self.refresh(csr_array((0, features.size)))
 
-    def observe(self, comparison: Comparison) -> None:
+    def observe(self, comparison: Feedback) -> None:
         """Take in an answer. The draws stay as they are until `refresh`."""
         answer, name = comparison.answer, comparison.rater
         if answer == Answer.SKIP:

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from prefrl import Answer, Comparison, Floats, Ints, Trajectory
+from prefrl import Answer, Feedback, Floats, Ints, Trajectory
 from prefrl.toolkit import FeatureMap, Features
 
-Side: TypeAlias = tuple[Trajectory, ...]  # an episode, a clip, or a batch of either
+Segments: TypeAlias = tuple[Trajectory, ...]  # an episode, a clip, or a batch of either
 
-REPEAT = 0.5  # what an old question's lesson is multiplied by, so that new ones come first
+REPEAT = 0.5  # what an old question's gain is multiplied by, so that new ones come first
 UNLIKE = 0.6  # and that of sides that start in different states, which are harder to judge
 BATCH = b"batch"  # the mark under which skipped batches are counted
 ENOUGH = 5  # times that a question is put to a rater who has never changed an answer
@@ -34,14 +34,14 @@ class Candidates:
 
     def __init__(self, features: FeatureMap) -> None:
         self._features = features
-        self.sides: list[Side] = []
+        self.sides: list[Segments] = []
         self.counts = csr_array((0, features.size))
         self._prints: list[bytes] = []
         self._answers: defaultdict[tuple[bytes, bytes], list[Answer]] = defaultdict(list)
         self._skips: Counter[bytes] = Counter()
         self._wavered = False
 
-    def add(self, sides: Sequence[Side]) -> None:
+    def add(self, sides: Sequence[Segments]) -> None:
         """Offer these sides too, unless they are like some that are on offer."""
         if not sides:
             return
@@ -57,7 +57,7 @@ class Candidates:
         self._prints = [self._prints[row] for row in rows]
         self.counts = self.counts[rows]
 
-    def count(self, sides: Sequence[Side]) -> csr_array:
+    def count(self, sides: Sequence[Segments]) -> csr_array:
         """(N, size): the mean features of each side."""
         features, every = self._features, [trajectory for side in sides for trajectory in side]
         if not (isinstance(features, Features) and all(map(len, every))):
@@ -66,11 +66,11 @@ class Candidates:
         shares = np.repeat(1 / sizes, sizes), np.arange(len(every)), np.append(0, np.cumsum(sizes))
         return csr_array(csr_array(shares) @ features.count(every)).sorted_indices()
 
-    def join(self, rows: Iterable[int]) -> Side:
+    def join(self, rows: Iterable[int]) -> Segments:
         """One side made of several."""
         return tuple(trajectory for row in rows for trajectory in self.sides[row])
 
-    def record(self, asked: Comparison) -> None:
+    def record(self, asked: Feedback) -> None:
         """Remember an answer, so that its question is not put too often."""
         first, second = fingerprints(self.count([asked.first, asked.second]))
         answer = asked.answer

@@ -7,8 +7,8 @@ moves only the coordinates along axes that span the answers, and the rest stay a
 
 import numpy as np
 
-from prefrl import Floats
-from prefrl_active.prior import Prior, Singles
+from prefrl import Floats, Singles
+from prefrl_active.prior import Prior
 
 NEGLIGIBLE = 1e-5  # of a row's length: what is left of it by rounding, beside the axes so far
 
@@ -32,7 +32,7 @@ class Span:
 
 
 class Design:
-    """The winner's lead in each of N answers is `spread @ coordinates`, plus the standouts' share.
+    """The winner's lead in each of N answers is `spread @ coordinates`, plus the outliers' share.
 
     `family` (r,) says whose each coordinate is. An effect with a sign is a coordinate of its own.
     """

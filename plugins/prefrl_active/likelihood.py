@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from prefrl import Bools
-from prefrl_active.prior import Singles
+from prefrl import Bools, Singles
 
 FLOOR = 0.02  # of the noise, as a sampler cannot follow a likelihood with a sheer edge
 

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from prefrl import Bools, Floats, Ints
+from prefrl import Bools, Floats, Ints, Singles
 from prefrl_active.design import Design
 from prefrl_active.likelihood import Likelihood, Raters
-from prefrl_active.prior import BOLDNESS, SCALE, Prior, Singles
+from prefrl_active.prior import OUTLIER_SCALE, SCALE, Prior
 
 LEAPS = 14  # in a Hamiltonian move, or fewer if that would take more than WORK operations
 WORK = 1e9
@@ -24,7 +24,7 @@ BLIND = 0.3  # the share of them that are drawn from the prior, so that any can 
 
 class Particles:
     """Each has a `position`, an effect in each of its `slots` (J, M), where D stands for none, and
-    `temperaments` (3, R, M) for R raters. Answer n is one of `ties` or not, and from `who[n]`."""
+    `rater_parameters` (3, R, M) for R raters. Answer n may be one of `ties`, and is `who[n]`'s."""
 
     def __init__(self, prior: Prior, count: int, rng: Generator) -> None:
         self._prior, self._rng, self._count = prior, rng, count
@@ -33,10 +33,10 @@ class Particles:
         self._y = len(prior.lifts)
         self.v = slice(self._y + 1, self._y + 1 + prior.slots)
         self.u = slice(self.v.stop, None)
-        self._odds = np.append(prior.standouts, prior.slots - prior.standouts.sum()) / prior.slots
+        self._odds = np.append(prior.outliers, prior.slots - prior.outliers.sum()) / prior.slots
         self.position = self._normals(self.u.start + len(self.design.family))
         self.slots = rng.choice(len(self._odds), (prior.slots, count), p=self._odds)
-        self.temperaments = self._normals(3, 1)
+        self.rater_parameters = self._normals(3, 1)
         self._step = 0.3
 
     def add(self, row: Floats, tie: bool, rater: int) -> None:
@@ -44,13 +44,13 @@ class Particles:
         self.position = np.vstack([self.position, self._normals(self.design.add(row))])
         self._members = (self.design.family == np.arange(self._y)[:, None]).astype(np.float32)
         self.ties, self.who = np.append(self.ties, tie), np.append(self.who, rater)
-        if (more := rater + 1 - self.temperaments.shape[1]) > 0:
-            self.temperaments = np.hstack([self.temperaments, self._normals(3, more)])
+        if (more := rater + 1 - self.rater_parameters.shape[1]) > 0:
+            self.rater_parameters = np.hstack([self.rater_parameters, self._normals(3, more)])
 
     def keep(self, kept: Ints) -> None:
         self.position = self.position.take(kept, axis=-1)
         self.slots = self.slots.take(kept, axis=-1)
-        self.temperaments = self.temperaments.take(kept, axis=-1)
+        self.rater_parameters = self.rater_parameters.take(kept, axis=-1)
 
     def scales(self, position: Singles) -> Singles:
         """(G, M)."""
@@ -65,9 +65,9 @@ class Particles:
         u[: len(signs)] = np.where(signs, signs * np.abs(u[: len(signs)]), u[: len(signs)])
         return u
 
-    def boldness(self, position: Singles) -> Singles:
+    def outlier_scale(self, position: Singles) -> Singles:
         """(M,)."""
-        return np.asarray(BOLDNESS * np.exp(position[self._y]))
+        return np.asarray(OUTLIER_SCALE * np.exp(position[self._y]))
 
     def leads(self, answers: slice = slice(None)) -> Singles:
         """(N, M): the winner's lead in each of these answers."""
@@ -75,11 +75,11 @@ class Particles:
         spread = design.spread[answers] @ (
             self.scales(position)[design.family] * self.folded(position)
         )
-        standing = self.boldness(position) * np.sinh(position[self.v])
-        return np.asarray(spread + np.einsum("njm,jm->nm", self._held(answers), standing))
+        heavy = self.outlier_scale(position) * np.sinh(position[self.v])
+        return np.asarray(spread + np.einsum("njm,jm->nm", self._held(answers), heavy))
 
     def likelihood(self, answers: slice = slice(None), traits: Singles | None = None) -> Likelihood:
-        raters = Raters.from_normals(self.temperaments if traits is None else traits)
+        raters = Raters.from_normals(self.rater_parameters if traits is None else traits)
         who = self.who[answers] if len(raters.noise) > 1 else 0
         return Likelihood(self.ties[answers], Raters(*(trait[who] for trait in raters)))
 
@@ -88,22 +88,26 @@ class Particles:
         likelihood = self.likelihood()
         self._redraw_families(likelihood)
         self._jump(likelihood)
-        self._glide(likelihood)
+        self._hmc_step(likelihood)
         self._move_raters()
 
     def gradient(self, position: Singles, held: Singles, likelihood: Likelihood) -> Singles:
         """Of the log posterior, where the slots `held` (N, J, M) these leads."""
-        design, scales, boldness = self.design, self.scales(position), self.boldness(position)
+        design, scales, outlier_scale = (
+            self.design,
+            self.scales(position),
+            self.outlier_scale(position),
+        )
         u, scale = self.folded(position), scales[design.family]
-        standing = boldness * np.sinh(position[self.v])
+        heavy = outlier_scale * np.sinh(position[self.v])
         slopes = likelihood.slopes(
-            design.spread @ (scale * u) + np.einsum("njm,jm->nm", held, standing)
+            design.spread @ (scale * u) + np.einsum("njm,jm->nm", held, heavy)
         )
         pull, tug = design.spread.T @ slopes, np.einsum("njm,nm->jm", held, slopes)
         gradient = np.empty_like(position)
         gradient[: self._y] = self._members @ (pull * u) * (scales > 0) * SCALE
-        gradient[self._y] = np.einsum("jm,jm->m", tug, standing)
-        gradient[self.v] = tug * boldness * np.cosh(position[self.v])
+        gradient[self._y] = np.einsum("jm,jm->m", tug, heavy)
+        gradient[self.v] = tug * outlier_scale * np.cosh(position[self.v])
         np.multiply(pull, scale, out=gradient[self.u])
         signed = slice(len(design.signs))
         gradient[self.u][signed] *= np.sign(u[signed] * position[self.u][signed])
@@ -113,10 +117,10 @@ class Particles:
     def _held(self, answers: slice = slice(None)) -> Singles:
         return self.design.leads[answers].take(self.design.columns[self.slots], axis=1)
 
-    def _glide(self, likelihood: Likelihood) -> None:
+    def _hmc_step(self, likelihood: Likelihood) -> None:
         """One Hamiltonian move of every position."""
         # A sharper rater needs shorter steps. The jitter serves particles of every stiffness.
-        noise = Raters.from_normals(self.temperaments).noise.min(axis=0)
+        noise = Raters.from_normals(self.rater_parameters).noise.min(axis=0)
         step = np.minimum(self._step * noise**0.8 * np.exp(self._normals() / 2), 0.25)
         start, held, momentum = self.position, self._held(), self._normals(len(self.position))
         leap_work = self._count * (len(start) + 200) * (len(self.ties) / 8 + 30)
@@ -155,7 +159,7 @@ class Particles:
         """Propose other effects for the slots, mostly ones that side with the winners where the
         particles fail to, or that other particles hold."""
         design, leads, odds = self.design, self.leads(), self._odds
-        fit, boldness = _fit(likelihood, leads), self.boldness(self.position)
+        fit, outlier_scale = _fit(likelihood, leads), self.outlier_scale(self.position)
         misfit = (1 - likelihood.chances(leads).mean(axis=1)) * ~self.ties
         votes = (misfit @ design.leads) ** 2 / (misfit**2 @ design.leads**2 + 1e-12)
         hopeful = odds * np.exp(np.minimum(votes, 12.0))[design.columns] * (design.columns > 0)
@@ -170,7 +174,9 @@ class Particles:
         turns = self._rng.integers(len(sizes), size=JUMPS)
         for slot, effect, size in zip(turns, tried, self._normals(JUMPS), strict=True):
             old, new = (design.leads.take(design.columns[e], 1) for e in (self.slots[slot], effect))
-            change = new * (boldness * np.sinh(size)) - old * (boldness * np.sinh(sizes[slot]))
+            change = new * (outlier_scale * np.sinh(size)) - old * (
+                outlier_scale * np.sinh(sizes[slot])
+            )
             bias = excess[effect] - excess[self.slots[slot]]
             accepted = self._try(likelihood, leads, fit, change, bias)
             self.slots[slot, accepted], sizes[slot, accepted] = effect[accepted], size[accepted]
@@ -192,19 +198,19 @@ class Particles:
 
     def _move_raters(self) -> None:
         """A Metropolis step on each trait of each rater, by a proposal that keeps its prior."""
-        leads, raters = self.leads(), self.temperaments.shape[1]
+        leads, raters = self.leads(), self.rater_parameters.shape[1]
         answered = (self.who == np.arange(raters)[:, None]).astype(np.float32)
 
         def fit(traits: Singles) -> Singles:
             return np.asarray(answered @ np.log(self.likelihood(traits=traits).chances(leads)))
 
-        held = fit(self.temperaments)
+        held = fit(self.rater_parameters)
         for trait, kept in (0, 0.8), (1, 0.8), (2, 0.8), (0, 0.97):
-            proposed = self.temperaments.copy()
+            proposed = self.rater_parameters.copy()
             proposed[trait] = kept * proposed[trait] + (1 - kept**2) ** 0.5 * self._normals(raters)
             score = fit(proposed)
             accepted = self._accept(score - held)
-            self.temperaments = np.where(accepted, proposed, self.temperaments)
+            self.rater_parameters = np.where(accepted, proposed, self.rater_parameters)
             held = np.where(accepted, score, held)
 
     def _normals(self, *shape: int) -> Singles:

@@ -12,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy.special import expit
 
-from prefrl import Answer, Floats, Ints
+from prefrl import Answer, Floats, Ints, Singles
 from prefrl_active.likelihood import Raters
 from prefrl_active.moves import Particles
-from prefrl_active.prior import Prior, Singles
+from prefrl_active.prior import Prior
 
 PARTICLES = 192
 MOVES = 2  # after each answer, and twice as many after one that few particles foresaw
@@ -30,8 +30,8 @@ class Sample(NamedTuple):
     scales: Singles  # (G, M)
     coordinates: Singles  # (r, M)
     slots: Ints  # (J, M)
-    standing: Singles  # (J, M) what each slot adds to its effect
-    temperaments: Singles  # (3, R, M)
+    heavy: Singles  # (J, M) what each slot adds to its effect
+    rater_parameters: Singles  # (3, R, M)
 
 
 class Posterior:
@@ -90,14 +90,14 @@ class Posterior:
             free[:, known] += (coordinates - free[:, known] @ axes.T) @ axes
             effects[begin : begin + size, present] = free.T
             begin += size
-        np.add.at(effects, (drawn.slots, np.arange(count)), drawn.standing)
-        return effects[:-1], Raters.from_normals(drawn.temperaments)
+        np.add.at(effects, (drawn.slots, np.arange(count)), drawn.heavy)
+        return effects[:-1], Raters.from_normals(drawn.rater_parameters)
 
     def mean(self, weights: Singles) -> Floats:
         """(D,): the sum of the last draws times `weights` (M,), without the noise of filling in."""
         design, drawn = self.particles.design, self._drawn
         total = np.bincount(
-            drawn.slots.ravel(), (drawn.standing * weights).ravel(), len(design.columns)
+            drawn.slots.ravel(), (drawn.heavy * weights).ravel(), len(design.columns)
         ) * (design.columns > 0)
         coordinates = drawn.coordinates @ weights
         for family, span in enumerate(design.spans):
@@ -114,11 +114,12 @@ class Posterior:
         particles, leads = self.particles, self.particles.design.leads[:, 1:]
         chances = particles.likelihood().chances(particles.leads())
         slip = (
-            Raters.from_normals(particles.temperaments).lapse.mean(axis=1)[particles.who, None] / 3
+            Raters.from_normals(particles.rater_parameters).lapse.mean(axis=1)[particles.who, None]
+            / 3
         )
         won = (leads > 0) & ~particles.ties[:, None]
         ratios = np.where(won, 1 - 2 * slip, slip) / chances.mean(axis=1, keepdims=True)
-        log_odds = np.log(self._prior.standouts)
+        log_odds = np.log(self._prior.outliers)
         log_odds[self.judged] += np.log(ratios).sum(axis=0, where=leads != 0)
         return np.asarray(expit(log_odds))
 
@@ -143,6 +144,6 @@ class Posterior:
             scales,
             scales[particles.design.family] * particles.folded(position),
             particles.slots,
-            particles.boldness(position) * np.sinh(position[particles.v]),
-            particles.temperaments,
+            particles.outlier_scale(position) * np.sinh(position[particles.v]),
+            particles.rater_parameters,
         )

@@ -1,9 +1,9 @@
 """The prior: a reward is a sum of effects, which come in families. For effect j of family g,
 
-    reward = basis @ w,    w_j = scale_g u_j + Σ boldness sinh(v) over the slots that hold j
+    reward = basis @ w,    w_j = scale_g u_j + Σ outlier_scale sinh(v) over the slots that hold j
 
     scale_g = SCALE max(0, x_g + lift_g)       0 for a family that is absent
-    boldness = BOLDNESS exp(y)
+    outlier_scale = OUTLIER_SCALE exp(y)
 
 with u, v, x and y all standard normal. Each of a few slots is empty, or holds an effect that stands
 out. So the answers decide which kinds of effect there are, and whether the reward is spread over
@@ -12,23 +12,20 @@ everything or sits in a goal or a cliff. Where an effect's sign is known, u_j is
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
-from prefrl import Floats, Ints
+from prefrl import Floats, Ints, Singles
 from prefrl.toolkit import FeatureMap
 
-Singles: TypeAlias = NDArray[np.float32]  # twice as fast, and far finer than Monte Carlo error
-
 SCALE = 0.7
-BOLDNESS = 0.7
+OUTLIER_SCALE = 0.7
 OUTCOMES = "outcomes"  # the name of the families that weigh the problem's own outcomes
-RARITY = 0.04  # what being in reserve multiplies a family's presence and standouts by
+RARITY = 0.04  # what being in reserve multiplies a family's presence and outliers by
 COMMONEST = 0.2  # no effect is expected to stand out more often, however small its family
 
 
@@ -38,7 +35,7 @@ class Family(NamedTuple):
     name: str  # families of one name are reported together
     effects: csr_array  # (features, effects) what each adds to the weight of each feature
     presence: float  # the chance that the family is not absent
-    standouts: float = 0.0  # how many of its effects are expected to stand out
+    outliers: float = 0.0  # how many of its effects are expected to stand out
     signs: Ints | None = None  # (effects,) -1 or 1 where the sign is known, and otherwise 0
     reserve: bool = False  # all but left out, until the others fail to explain the answers
     describe: Callable[[int], str] | None = None  # an effect in words
@@ -51,14 +48,14 @@ class Prior(NamedTuple):
     basis: "csr_array[np.float32]"  # (features, D)
     family: Ints  # (D,)
     lifts: Singles  # (G, 1)
-    standouts: Floats  # (D,) how many slots are expected to hold each effect
+    outliers: Floats  # (D,) how many slots are expected to hold each effect
     slots: int
 
     @classmethod
     def of(cls, families: Sequence[Family]) -> "Prior":
         sizes = np.array([family.effects.shape[1] for family in families])
         rarity = np.where([family.reserve for family in families], RARITY, 1)
-        each = np.clip([family.standouts for family in families] / sizes, 1e-30, COMMONEST) * rarity
+        each = np.clip([family.outliers for family in families] / sizes, 1e-30, COMMONEST) * rarity
         return cls(
             families,
             csr_array(sparse.hstack([family.effects for family in families])).astype(np.float32),

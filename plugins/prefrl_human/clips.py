@@ -139,9 +139,11 @@ def curves(sides: Sequence[Side]) -> list[list[Curve]]:
 def ending(side: Side) -> str:
     """How long a side's episodes are, and whether they end by themselves."""
     lengths = [len(route.actions) for route in side.routes]
-    steps = f"{min(lengths):,} to " * (min(lengths) < max(lengths)) + f"{max(lengths):,} step"
-    steps += "s" * (max(lengths) > 1)
+    steps = (
+        f"{min(lengths):,} to " if min(lengths) < max(lengths) else ""
+    ) + f"{max(lengths):,} step"
+    steps += "s" if max(lengths) > 1 else ""
     ended = sum(route.count for route in side.routes if route.terminated)
     if side.size == 1:
-        return steps + ", then the episode ends" * ended
-    return steps + f", and {ended:,} in {side.size:,} then end" * bool(ended)
+        return steps + (", then the episode ends" if ended else "")
+    return steps + (f", and {ended:,} in {side.size:,} then end" if ended else "")

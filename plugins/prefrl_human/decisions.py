@@ -2,13 +2,9 @@
 
 import csv
 import io
-import itertools
-from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from prefrl import Interview, Result, Side, Status
+from prefrl import Result, Session, Side, Status
 
 MOST_ROWS = 1000  # which take a tenth of a second to draw, with each question
 STATUSES = {
@@ -20,8 +16,8 @@ STATUSES = {
 }
 
 
-class Decision(NamedTuple):
-    """A state's action over steps that agree. `confidence` is the least among them."""
+class Row(NamedTuple):
+    """A decision in a rater's words."""
 
     state: str
     steps: str
@@ -33,7 +29,7 @@ class Decision(NamedTuple):
 class Listing(NamedTuple):
     """`legend` explains each status in `rows`. `left_out` counts states that have no row."""
 
-    rows: list[Decision]
+    rows: list[Row]
     by_step: bool
     left_out: int
     legend: list[tuple[str, str]]
@@ -41,36 +37,20 @@ class Listing(NamedTuple):
 
 def listing(result: Result) -> Listing:
     """Whole states, in the order in which episodes can reach them, up to `MOST_ROWS`."""
-    mask = result.policy.decisions
-    states = np.flatnonzero(mask.any(axis=0)).tolist()
-    states.sort(key=lambda state: int(mask[:, state].argmax()))
-    rows: list[Decision] = []
-    listed = 0
-    while listed < len(states) and len(rows) < MOST_ROWS:
-        rows += _decisions(result, states[listed])
-        listed += 1
-    used = {row.status for row in rows}
-    legend = [pair for pair in STATUSES.values() if pair[0] in used]
-    return Listing(rows, len(rows) > listed, len(states) - listed, legend)
+    names, rows, listed = Side((), result.policy.labels), list[Row](), set[int]()
+    for decision in result.decisions():
+        if len(rows) >= MOST_ROWS and decision.state not in listed:
+            break
+        listed.add(decision.state)
+        state, action = names.state(decision.state), names.action(decision.action)
+        status = None if decision.status is None else STATUSES[decision.status][0]
+        rows.append(Row(state, decision.span("–"), action, status, decision.confidence))
+    legend = [pair for pair in STATUSES.values() if any(row.status == pair[0] for row in rows)]
+    states = int(result.policy.decisions.any(axis=0).sum())
+    return Listing(rows, len(rows) > len(listed), states - len(listed), legend)
 
 
-def _decisions(result: Result, state: int) -> Iterator[Decision]:
-    policy, status, names = result.policy, result.status, Side((), result.policy.labels)
-    reached = np.flatnonzero(policy.decisions[:, state]).tolist()
-    actions = policy.table[:, state].tolist()
-    marks = [None] * len(actions) if status is None else status[:, state].tolist()
-    for (action, mark), run in itertools.groupby(reached, lambda h: (actions[h], marks[h])):
-        steps = list(run)
-        yield Decision(
-            names.state(state),
-            str(steps[0]) if len(steps) == 1 else f"{steps[0]}–{steps[-1]}",
-            names.action(action),
-            None if mark is None else STATUSES[Status(mark)][0],
-            None if result.confidence is None else float(result.confidence[steps, state].min()),
-        )
-
-
-def as_csv(interview: Interview) -> str:
+def as_csv(interview: Session) -> str:
     """The exported policy, less the rows in which there is nothing to decide. It may be empty."""
     table = csv.DictReader(io.StringIO(interview.export("policy"), newline=""))
     rows = [row for row in table if row.pop("decision") == "True"]

@@ -7,7 +7,7 @@ import attrs
 from prefrl import parameter
 
 if TYPE_CHECKING:
-    from prefrl import Interview
+    from prefrl import Session
 
 
 @attrs.frozen
@@ -19,7 +19,7 @@ class Terminal:
 
     shows_results: ClassVar[bool] = True
 
-    def consult(self, interview: "Interview") -> None:
+    def consult(self, interview: "Session") -> None:
         from prefrl_human.terminal import converse
 
         converse(interview)
@@ -38,7 +38,7 @@ class Web:
         0, "The port to listen on. 0 takes a free one.", at_least=0, at_most=65535
     )
 
-    def consult(self, interview: "Interview") -> None:
+    def consult(self, interview: "Session") -> None:
         from prefrl_human.server import serve
 
         serve(interview, self.port)

@@ -1,14 +1,13 @@
 """Fills the page's templates. They escape every value, so names stay text."""
 
 import base64
-import re
 import shlex
 import tempfile
 from pathlib import Path
 
 import jinja2
 
-from prefrl import Interview, Policy, Question, RewardModel, Stop
+from prefrl import Policy, Question, RewardModel, Session, Stop
 from prefrl_human import clips, decisions, pictures, words
 from prefrl_human.summary import ROUTES, summarise
 from prefrl_human.totals import totals
@@ -28,7 +27,7 @@ TEMPLATES.globals.update(
 )
 
 
-def question(interview: Interview, asked: Question, briefed: bool) -> str:
+def question(interview: Session, asked: Question, briefed: bool) -> str:
     """The page of a question."""
     result, sides = interview.result(), (asked.first, asked.second)
     blind = words.is_duel(result)
@@ -47,10 +46,10 @@ def question(interview: Interview, asked: Question, briefed: bool) -> str:
     )
 
 
-def closing(study: Interview, duel: Interview | None = None) -> str:
+def closing(study: Session, duel: Session | None = None) -> str:
     """The last screen: what has been learned, and the verdict of any blind test of it."""
     result = study.result()
-    more = f" --queries {result.queries + 20}" * (result.stop == Stop.QUERIES)
+    more = f" --queries {result.queries + 20}" if result.stop == Stop.QUERIES else ""
     shared = {
         "result": result,
         "file": str(study.path),
@@ -70,7 +69,7 @@ def closing(study: Interview, duel: Interview | None = None) -> str:
     return _fill(
         "closing.html",
         **shared,
-        explanation=_inset(explanation),
+        explanation=explanation.article,
         shown=shown,
         reel=shown and clips.reel([shown], FILMING_AT_LAST),
         duel=duel and duel.result(),
@@ -79,7 +78,7 @@ def closing(study: Interview, duel: Interview | None = None) -> str:
     )
 
 
-def offers_duel(study: Interview) -> bool:
+def offers_duel(study: Session) -> bool:
     """The study is over, and has a baseline to test its policy against."""
     return study.baseline is not None and study.result().stop != Stop.PAUSED
 
@@ -89,19 +88,13 @@ def preparing() -> str:
     return _fill("preparing.html")
 
 
-def failure(interview: Interview, reason: str) -> str:
-    """The page of a sitting that an error or Ctrl-C has ended."""
+def failure(interview: Session, reason: str) -> str:
+    """The page of a session that an error or Ctrl-C has ended."""
     return _fill("failure.html", reason=reason, command=_resume(interview))
 
 
 def _fill(template: str, **values: object) -> str:
     return TEMPLATES.get_template(template).render(values)
-
-
-def _inset(document: str) -> str:
-    """The parts of the explanation that are made to stand inside another page."""
-    parts = r'<style id="explanation">.*?</style>|<article class="explanation">.*</article>'
-    return "".join(re.findall(parts, document, re.DOTALL))
 
 
 def _carried(*files: tuple[str, str, bytes]) -> list[tuple[str, str, str]]:
@@ -119,5 +112,5 @@ def _saved(learned: Policy | RewardModel) -> bytes:
         return path.read_bytes()
 
 
-def _resume(interview: Interview) -> str:
+def _resume(interview: Session) -> str:
     return f"prefrl resume {shlex.quote(str(interview.path))}"

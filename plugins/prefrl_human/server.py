@@ -15,9 +15,9 @@ import flask
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from prefrl import InputError, Interview
+from prefrl import InputError, Session
 from prefrl_human import pages, words
-from prefrl_human.desk import KEYS, PREPARING, Desk
+from prefrl_human.web_session import KEYS, PREPARING, WebSession
 
 HOST = "127.0.0.1"
 # Named here, since Python would take them from the Windows registry, which is often wrong.
@@ -34,25 +34,27 @@ HEADERS = {
 }
 
 
-def serve(interview: Interview, port: int) -> None:
-    """Print the page's address, and take answers from it until the sitting is over."""
-    desk, secret = Desk(interview), secrets.token_urlsafe(18)
-    with _listening(desk, port, secret) as bound:
-        herald = threading.Thread(target=_announce, args=(desk, f"http://{HOST}:{bound}/{secret}/"))
+def serve(interview: Session, port: int) -> None:
+    """Print the page's address, and take answers from it until the session is over."""
+    session, secret = WebSession(interview), secrets.token_urlsafe(18)
+    with _listening(session, port, secret) as bound:
+        herald = threading.Thread(
+            target=_announce, args=(session, f"http://{HOST}:{bound}/{secret}/")
+        )
         herald.start()
         try:
-            desk.work()
+            session.work()
         finally:
             herald.join()
 
 
-def _announce(desk: Desk, address: str) -> None:
+def _announce(session: WebSession, address: str) -> None:
     """Print the address once there is something to see: a page, or the learner's progress."""
-    while desk.page.version == PREPARING and desk.study.progress is None:
+    while session.page.version == PREPARING and session.study.progress is None:
         time.sleep(0.02)
-    if desk.page.last:
+    if session.page.last:
         return
-    if question := desk.question:
+    if question := session.question:
         print(question.briefing, file=sys.stderr)
         if question.warning:
             print(f"Warning: {question.warning}", file=sys.stderr)
@@ -60,7 +62,7 @@ def _announce(desk: Desk, address: str) -> None:
     print("The page stays open until you stop there, or press Ctrl-C.", file=sys.stderr, flush=True)
 
 
-def application(desk: Desk, port: int, secret: str) -> flask.Flask:
+def application(session: WebSession, port: int, secret: str) -> flask.Flask:
     """The routes, behind their guard."""
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 1000
@@ -87,7 +89,7 @@ def application(desk: Desk, port: int, secret: str) -> flask.Flask:
     @app.get(f"/{secret}/")
     def index() -> ResponseReturnValue:
         frame = pages.TEMPLATES.get_template("index.html")
-        return frame.render(page=desk.page, rater=desk.study.rater)
+        return frame.render(page=session.page, rater=session.study.rater)
 
     @app.get(f"/{secret}/static/<name>")
     def static(name: str) -> ResponseReturnValue:
@@ -97,7 +99,7 @@ def application(desk: Desk, port: int, secret: str) -> flask.Flask:
 
     @app.get(f"/{secret}/page")
     def page() -> ResponseReturnValue:
-        progress, now = desk.progress, desk.page
+        progress, now = session.progress, session.page
         if flask.request.args.get("version", type=int) == now.version:
             return "", 204, {"Progress": json.dumps(progress)}
         return now._asdict()
@@ -105,16 +107,16 @@ def application(desk: Desk, port: int, secret: str) -> flask.Flask:
     @app.post(f"/{secret}/key")
     def key() -> ResponseReturnValue:
         sent = flask.request.get_json()
-        match {"rater": desk.study.rater or ""} | sent if isinstance(sent, dict) else sent:
+        match {"rater": session.study.rater or ""} | sent if isinstance(sent, dict) else sent:
             case {"version": int(version), "key": str(pressed), "rater": str(name)} if (
                 pressed in KEYS
             ):
                 try:
-                    rater = name if name == desk.study.rater else words.rater(name)
+                    rater = name if name == session.study.rater else words.rater(name)
                 except InputError as error:
                     return _refusal(400, str(error))
-                counted = desk.press(version, pressed, rater)
-                return desk.page._asdict(), 200 if counted else 409
+                counted = session.press(version, pressed, rater)
+                return session.page._asdict(), 200 if counted else 409
         return _refusal(400, f"Expected the page's version and a key: {', '.join(KEYS)}.")
 
     return app
@@ -125,7 +127,7 @@ def _refusal(status: int, text: str) -> flask.Response:
 
 
 @contextlib.contextmanager
-def _listening(desk: Desk, port: int, secret: str) -> Iterator[int]:
+def _listening(session: WebSession, port: int, secret: str) -> Iterator[int]:
     replying: set[object] = set()
 
     class Handler(WSGIRequestHandler):
@@ -148,7 +150,7 @@ def _listening(desk: Desk, port: int, secret: str) -> Iterator[int]:
         ) from None
     with listener:
         port = listener.getsockname()[1]
-        app = application(desk, port, secret)
+        app = application(session, port, secret)
         server = make_server(HOST, port, app, True, request_handler=Handler, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     try:

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from prefrl import InputError, Interview, Question, Result, Side
+from prefrl import InputError, Question, Result, Session, Side
 from prefrl_human import clips, words
 from prefrl_human.summary import ROUTES, Summary, summarise
 from prefrl_human.totals import Total, totals
@@ -26,7 +26,7 @@ LEVELS, SKETCH = "▁▂▃▄▅▆▇█", 12  # a sketch of 12 levels leaves 
 PATIENCE = 0.4  # seconds of waiting before a progress bar is worth its flicker
 
 
-def converse(study: Interview) -> None:
+def converse(study: Session) -> None:
     """Ask until the study ends or the person quits. Then offer the duel, if there is a baseline."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     if not _ask_all(console, study) or study.baseline is None:
@@ -39,7 +39,7 @@ def converse(study: Interview) -> None:
             console.print("{}. {}".format(*words.verdict(duel.result(), True)), soft_wrap=True)
 
 
-def _ask_all(console: Console, interview: Interview) -> bool:
+def _ask_all(console: Console, interview: Session) -> bool:
     """False if the person quits first."""
     with _waiting(console, interview):
         question = interview.ask()
@@ -62,7 +62,7 @@ def _ask_all(console: Console, interview: Interview) -> bool:
 
 
 @contextlib.contextmanager
-def _waiting(console: Console, interview: Interview) -> Iterator[None]:
+def _waiting(console: Console, interview: Session) -> Iterator[None]:
     """A bar of the learner's progress, for as long as the block lasts."""
     over = threading.Event()
 
@@ -97,7 +97,7 @@ def _read_line(console: Console, keys: str) -> str:
         console.print()
 
 
-def _read_key(console: Console, interview: Interview, question: Question) -> str:
+def _read_key(console: Console, interview: Session, question: Question) -> str:
     while True:
         line = _read_line(console, KEYS)
         key, (command, _, name) = WORDS.get(line.lower(), line.lower()), line.partition(" ")
@@ -185,7 +185,7 @@ def _episode(summary: Summary) -> Text:
     text = Text(side.state(route.states[0]))
     for action, state, repeats in side.steps(route):
         text.append(f"\n  [{action}]", style="cyan")
-        text.append(f" → {state}" + f" ({repeats} times)" * (repeats > 1))
+        text.append(f" → {state}" + (f" ({repeats} times)" if repeats > 1 else ""))
     return text.append("" if route.terminated else "\n  (out of steps)", style="dim")
 
 

@@ -65,7 +65,7 @@ def _spreads(side: Side) -> dict[str, str]:
             counts[words.number(total[name])] += count
         (top, often), *rest = counts.items()
         if not rest:
-            spreads[name] = "in every episode" * (side.size > 1)
+            spreads[name] = "in every episode" if side.size > 1 else ""
         elif len(counts) <= MOST_VALUES:
             others = (f"{value} in {count:,}" for value, count in rest)
             spreads[name] = ", ".join([f"{top} in {words.count(often, 'episode')}", *others])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from prefrl import Answer, InputError, Interview, Result, Side
+from prefrl import Answer, InputError, Result, Session, Side
 
 ANSWERS = {"1": Answer.FIRST, "2": Answer.SECOND, "t": Answer.TIE, "s": Answer.SKIP}
 LONGEST_NAME = 60  # characters of a rater's name, so that it fits a table's column
@@ -32,7 +32,7 @@ def rater(name: str) -> str | None:
     return name or None
 
 
-def doing(interview: Interview) -> tuple[str, float | None]:
+def doing(interview: Session) -> tuple[str, float | None]:
     """What the learner is at, and the share of it that is done if that is known."""
     text, done, total = interview.progress or ("", 0, 0)
     return (text[:1].upper() + text[1:], done / total) if done < total else ("Learning", None)
@@ -51,7 +51,7 @@ def loss(bounds: Sequence[float]) -> str:
     first, last = (math.ceil(round(100 * b, 6)) for b in (bounds[0], bounds[-1]))
     if last >= 100:
         return "May still be no better than acting at random"
-    fallen = f" (at first {first}%)" * (last < first < 100)
+    fallen = f" (at first {first}%)" if last < first < 100 else ""
     return f"May still lose up to {last}%{fallen} of the best policy’s gain over acting at random"
 
 

@@ -120,11 +120,14 @@ def _win_chances(sheet: Sheet) -> tuple[Floats, list[str]]:
         arms = (names[arm] if names else int(arm) for arm in (row, column))
         return "At line {}: the chance that {!r} beats {!r}".format(sheet.lines[row], *arms)
 
-    for i, j in np.argwhere(np.isnan(wins))[:1]:
+    if len(faults := np.argwhere(np.isnan(wins))):
+        i, j = faults[0]
         raise InputError(f"{place(i, j)} is missing, and so is the reverse.")
-    for i, j in np.argwhere((wins < 0) | (wins > 1))[:1]:
+    if len(faults := np.argwhere((wins < 0) | (wins > 1))):
+        i, j = faults[0]
         raise InputError(f"{place(i, j)} is {wins[i, j]:g}, but must be from 0 to 1 or have a %.")
-    for i, j in np.argwhere(np.abs(wins + wins.T - 1) > ROUNDING)[:1]:
+    if len(faults := np.argwhere(np.abs(wins + wins.T - 1) > ROUNDING)):
+        i, j = faults[0]
         reverse = f"and the reverse at line {sheet.lines[j]} is {wins[j, i]:g}, but they must sum"
         advice = "but must be 0.5 or empty" if i == j else f"{reverse} to 1"
         raise InputError(f"{place(i, j)} is {wins[i, j]:g}, {advice}.")

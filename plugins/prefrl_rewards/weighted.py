@@ -48,11 +48,12 @@ class Weighted:
                     f"and has {len(given)}. To weigh only some, name them: [{outcomes[0]}:1]."
                 )
             return np.array([weight for _, weight in given])
-        for name in (name for name, _ in given if name not in outcomes):
-            known = {outcome.casefold(): outcome for outcome in outcomes}
-            nearest = difflib.get_close_matches(name.casefold(), known, n=1)
-            advice = f"Did you mean {known[nearest[0]]!r}?" if nearest else f"It has {listed}."
-            raise InputError(f"weighted: the problem has no outcome {name!r}. {advice}")
+        for name, _ in given:
+            if name not in outcomes:
+                known = {outcome.casefold(): outcome for outcome in outcomes}
+                nearest = difflib.get_close_matches(name.casefold(), known, n=1)
+                advice = f"Did you mean {known[nearest[0]]!r}?" if nearest else f"It has {listed}."
+                raise InputError(f"weighted: the problem has no outcome {name!r}. {advice}")
         return np.array([dict(given).get(name, 0.0) for name in outcomes])
 
     def score(self, trajectory: Trajectory) -> float:

@@ -16,7 +16,6 @@ import numpy as np
 
 from prefrl import Budget, ContinuousWorld, Floats, InputError, Need, Offer, parameter
 from prefrl_search.linear import Linear
-from prefrl_search.remembering import Remembering, memory_of
 
 IDLE_SHARE = 0.9  # below 1, so that where lasting is all that pays, it still does
 
@@ -84,7 +83,7 @@ class ARS:
     )
 
     needs: ClassVar[frozenset[Need]] = frozenset({Need.NUMBERS})
-    offers: ClassVar[frozenset[Offer]] = frozenset({Offer.CONTINUOUS})
+    offers: ClassVar[frozenset[Offer]] = frozenset({Offer.CONTINUOUS, Offer.PLANNER})
     default_budget: ClassVar[Budget] = Budget(steps=200_000)
 
     def __attrs_post_init__(self) -> None:
@@ -95,17 +94,37 @@ class ARS:
             )
 
     def learn(self, world: ContinuousWorld) -> None:
+        self.planner().learn(world)
+
+    def planner(self) -> "Searcher":
+        return Searcher(self)
+
+    def short_trials(self, length: int) -> "ARS":
+        """A variant for long episodes that never end, whose openings tell as much as the whole."""
+        return attrs.evolve(self, length=length, slack=2.0)
+
+
+@attrs.define
+class Searcher:
+    """A search, which each call takes further."""
+
+    ars: ARS
+    search: Search | None = None
+
+    def learn(self, world: ContinuousWorld) -> None:
         search = self._begin(world)
-        _recommend(world, search)
-        while world.running():
+        while True:
+            self.search = search
+            world.recommend(search.policies.policy(search.weights))
+            if not world.running():
+                return
             search = self._try(world, search)
-            if len(search.trials) >= 2 * self.directions and not search.midway:
+            if len(search.trials) >= 2 * self.ars.directions and not search.midway:
                 search = self._update(search)
-            _recommend(world, search)
 
     def _begin(self, world: ContinuousWorld) -> Search:
-        if not isinstance(search := memory_of(world.start), Search):
-            policies = Linear.over(world, self.noise, self.slack)
+        if (search := self.search) is None:
+            policies = Linear.over(world, self.ars.noise, self.ars.slack)
             return Search(policies, policies, np.zeros(policies.shape))
         # The reward may have changed since, so a pair is split only if it might never fit whole.
         fits = world.budget.steps is None or world.budget.steps >= 2 * world.horizon
@@ -118,9 +137,10 @@ class ARS:
         else:
             direction = world.rng.standard_normal(search.weights.shape)
             seed = int(world.rng.integers(2**31))
-        tried = search.weights + (-self.noise if search.midway else self.noise) * direction
-        played = world.play(search.policies.policy(tried), seed, self.length)
-        if not (played.terminated or played.truncated or len(played) == self.length):
+        noise, length = self.ars.noise, self.ars.length
+        tried = search.weights + (-noise if search.midway else noise) * direction
+        played = world.play(search.policies.policy(tried), seed, length)
+        if not (played.terminated or played.truncated or len(played) == length):
             return search
         rewards, discounts = world.rewards(), world.discount ** np.arange(len(played))
         trial = Trial(direction, seed, float(rewards @ discounts), discounts.sum(), rewards[0])
@@ -130,12 +150,9 @@ class ARS:
         )
 
     def _update(self, search: Search) -> Search:
-        bonus = idling(search.trials) if self.alive_bonus is None else self.alive_bonus
+        ars = self.ars
+        bonus = idling(search.trials) if ars.alive_bonus is None else ars.alive_bonus
         returns = np.reshape([t.earned - bonus * t.duration for t in search.trials], (-1, 2))
         directions = np.array([trial.direction for trial in search.trials[::2]])
-        weights = search.weights + self.step_size * ascent(returns, directions, self.best)
+        weights = search.weights + ars.step_size * ascent(returns, directions, ars.best)
         return Search(search.following, search.following, weights)
-
-
-def _recommend(world: ContinuousWorld, search: Search) -> None:
-    world.recommend(Remembering.of(search.policies.policy(search.weights), search))

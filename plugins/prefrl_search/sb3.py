@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import attrs
 
-from prefrl import Budget, ContinuousWorld, Need, Offer, missing_extra, parameter
+from prefrl import Budget, ContinuousWorld, Learner, Need, Offer, missing_extra, parameter
 
 
 @attrs.frozen
@@ -33,7 +33,9 @@ class SB3:
             raise missing_extra("The learner 'sb3'", "sb3")
 
     def learn(self, world: ContinuousWorld) -> None:
-        from prefrl_search.sb3_training import train
+        self.planner().learn(world)
 
-        gamma = world.discount if world.discount < 1 else self.gamma
-        train(world, self.algorithm, self.width, self.learning_rate, gamma, self.rollout)
+    def planner(self) -> Learner:
+        from prefrl_search.sb3_training import Training
+
+        return Training(self.algorithm, self.width, self.learning_rate, self.gamma, self.rollout)

@@ -3,8 +3,9 @@
 import contextlib
 import random
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 import gymnasium
 import numpy as np
 import torch
@@ -14,18 +15,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from prefrl import ContinuousWorld, Floats, InputError, Network
-from prefrl_search.remembering import Remembering, memory_of
 
 MINIBATCH = 64  # the library's, for PPO
-
-
-class Training(NamedTuple):
-    """What a later call goes on from. Old steps are left out, since their rewards may be stale."""
-
-    design: tuple[str, int]
-    weights: dict[str, Floats]
-    moments: dict[str, Any]
-    log_temperature: float | None
 
 
 class WorldEnv(gymnasium.Env[Any, Any]):
@@ -62,51 +53,66 @@ class WorldEnv(gymnasium.Env[Any, Any]):
         return scores.clip(-1, 1).affine(self._reach, self._middle)
 
 
-def train(
-    world: ContinuousWorld, algorithm: str, width: int, rate: float, gamma: float, rollout: int
-) -> None:
-    """Learn until the run ends, and recommend the actor after each `rollout`."""
-    if algorithm == "sac" and isinstance(world.action_space, Discrete):
-        raise InputError(f"sac takes Box actions, and these are {world.action_space}. Use ppo.")
-    rollout = max(min(rollout, world.budget.steps or rollout), 2)
-    env = WorldEnv(world)
-    with _own_globals():
-        scaled = VecNormalize(DummyVecEnv([lambda: env]), gamma=gamma)
-        moments: Any = scaled.obs_rms
-        moments.count = 0.0  # or its first guess, a mean of 0, would count as an observation
-        settings: dict[str, Any] = {
-            "learning_rate": rate,
-            "gamma": gamma,
-            "policy_kwargs": {"net_arch": [width, width]},
-            "seed": int(world.rng.integers(2**31)),
-            "device": "cpu",
-        }
-        model: PPO | SAC
-        if algorithm == "ppo":
-            batch = min(MINIBATCH, rollout)
-            rollout -= rollout % batch
-            model = PPO("MlpPolicy", scaled, n_steps=rollout, batch_size=batch, **settings)
-        else:
-            model = SAC("MlpPolicy", scaled, **settings)
-        model.set_logger(Logger(None, []))  # the default one leaves a folder behind at each call
+@attrs.define
+class Training:
+    """A later call goes on with the networks and the moments of the observations.
 
-        earlier = memory_of(world.start)
-        if isinstance(earlier, Training) and earlier.design == (algorithm, width):
-            _restore(model, scaled, earlier)
-        elif world.start is not None:
-            world.note("sb3 began afresh: it can go on only from a policy it trained in this run.")
+    The library's stored steps and optimiser are left behind, since the reward may have changed.
+    """
+
+    algorithm: str
+    width: int
+    rate: float
+    gamma: float
+    rollout: int
+    _last: tuple[Any, VecNormalize] | None = None
+
+    def learn(self, world: ContinuousWorld) -> None:
+        """Learn until the run ends, and recommend the actor after each rollout."""
+        if self.algorithm == "sac" and isinstance(world.action_space, Discrete):
+            raise InputError(f"sac takes Box actions, and these are {world.action_space}. Use ppo.")
+        env, rollout = (
+            WorldEnv(world),
+            max(min(self.rollout, world.budget.steps or self.rollout), 2),
+        )
+        if self.algorithm == "ppo":
+            rollout -= rollout % min(MINIBATCH, rollout)
 
         def goes_on(*_: object) -> bool:
             return world.live or model.num_timesteps % rollout == 0  # a full one is learned from
 
-        def recommend() -> None:
-            policy = env.acting(actor(model, scaled))
-            world.recommend(Remembering.of(policy, _keep(model, scaled, (algorithm, width))))
+        with _own_globals():
+            model, scaled = self._last = self._model(world, env, rollout)
+            world.recommend(env.acting(actor(model, scaled)))
+            while world.live or world.running():
+                model.learn(rollout, goes_on, reset_num_timesteps=False)
+                world.recommend(env.acting(actor(model, scaled)))
 
-        recommend()
-        while world.live or world.running():
-            model.learn(rollout, goes_on, reset_num_timesteps=False)
-            recommend()
+    def _model(self, world: ContinuousWorld, env: WorldEnv, rollout: int) -> tuple[Any, Any]:
+        gamma = world.discount if world.discount < 1 else self.gamma
+        scaled = VecNormalize(DummyVecEnv([lambda: env]), gamma=gamma)
+        scaled.obs_rms.count = 0.0  # or its first guess, a mean of 0, would count as an observation
+        settings: dict[str, Any] = {
+            "learning_rate": self.rate,
+            "gamma": gamma,
+            "policy_kwargs": {"net_arch": [self.width, self.width]},
+            "seed": int(world.rng.integers(2**31)),
+            "device": "cpu",
+        }
+        if self.algorithm == "ppo":
+            batch = min(MINIBATCH, rollout)
+            model = PPO("MlpPolicy", scaled, n_steps=rollout, batch_size=batch, **settings)
+        else:
+            model = SAC("MlpPolicy", scaled, **settings)
+        model.set_logger(Logger(None, []))  # the default one leaves a folder behind at each call
+        if self._last is not None:
+            earlier, scaled.obs_rms = self._last[0], self._last[1].obs_rms
+            model.policy.load_state_dict(earlier.policy.state_dict())
+            if self.algorithm == "sac":
+                model.log_ent_coef.data.fill_(earlier.log_ent_coef.item())
+        elif world.start is not None:
+            world.note("sb3 began afresh: it can go on only from a policy it trained in this run.")
+        return model, scaled
 
 
 def actor(model: PPO | SAC, scaled: VecNormalize) -> Network:
@@ -124,20 +130,6 @@ def actor(model: PPO | SAC, scaled: VecNormalize) -> Network:
         else:
             network = network.apply(type(layer).__name__.lower())
     return network
-
-
-def _keep(model: PPO | SAC, scaled: VecNormalize, design: tuple[str, int]) -> Training:
-    weights = {name: values.numpy().copy() for name, values in model.policy.state_dict().items()}
-    tuned = getattr(model, "log_ent_coef", None)
-    temperature = None if tuned is None else tuned.item()
-    return Training(design, weights, dict(vars(scaled.obs_rms)), temperature)
-
-
-def _restore(model: Any, scaled: VecNormalize, earlier: Training) -> None:
-    model.policy.load_state_dict({name: torch.tensor(w) for name, w in earlier.weights.items()})
-    vars(scaled.obs_rms).update(earlier.moments)
-    if earlier.log_temperature is not None:
-        model.log_ent_coef.data.fill_(earlier.log_temperature)
 
 
 @contextlib.contextmanager

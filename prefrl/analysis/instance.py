@@ -11,18 +11,18 @@ from prefrl.analysis import reach
 from prefrl.analysis.record import Analysis, BatchRow
 from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import InputError
-from prefrl.experiments.posing import build_environment, pose, require_whole_episodes
-from prefrl.experiments.valuation import Valuation
-from prefrl.mdp import planning
-from prefrl.mdp.table import MDP
-from prefrl.odds.duels import MAX_BATCH, Duels, smallest_batch
-from prefrl.odds.tails import Tails
 from prefrl.problems import enumeration
-from prefrl.problems.problem import Problem
-from prefrl.protocols import SimulatedOracle, SolvableReward
+from prefrl.problems.building import build_environment, build_problem, require_whole_episodes
+from prefrl.problems.tabular import TabularProblem
+from prefrl.protocols.parts import SimulatedOracle, SolvableReward
 from prefrl.registry.blaming import blaming
 from prefrl.registry.components import create
 from prefrl.registry.describing import describe, name_of
+from prefrl.returns.tail_returns import TailReturns
+from prefrl.returns.win_probability import MAX_BATCH, WinProbabilities, smallest_batch
+from prefrl.runs.evaluator import Evaluator
+from prefrl.tabular import planning
+from prefrl.tabular.table import MDP
 
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 MAX_SCORED_CELLS = 600  # decisions × actions, for a reward that is not additive
@@ -44,8 +44,8 @@ def analyze_problem(
             "be analysed. Use an oracle such as zero-one or bt."
         )
     built = build_environment(env)
-    problem, reward_spec = pose(built, reward, horizon, discount)
-    if not isinstance(problem, Problem):
+    problem, reward_spec = build_problem(built, reward, horizon, discount)
+    if not isinstance(problem, TabularProblem):
         raise InputError(
             f"{built.spec} has continuous observations, so it has no table to analyse."
         )
@@ -78,30 +78,30 @@ def analyze_problem(
         return attrs.evolve(found, advice="There are no rewards, so only a person can judge.")
 
     with blaming("reward", problem.reward):
-        valuation = Valuation.of(problem)
+        evaluator = Evaluator.of(problem)
         found = attrs.evolve(
             found,
-            optimal_value=valuation.optimal_value,
+            optimal_value=evaluator.optimal_value,
             uniform_value=_uniform_value(problem, mdp),
             assumption_1=_assumption_1(problem, mdp),
         )
-        best = valuation.best_policy
+        best = evaluator.best_policy
         if best is None or (gaps := _gaps(problem, best)) is None:
             return attrs.evolve(found, advice="This reward is too hard to solve at this size.")
         found = _with_gaps(found, problem, mdp, gaps)
         if found.min_gap is None:
             return attrs.evolve(found, advice="No choice matters: all actions are equally good.")
-        if not Tails.tractable(problem):
+        if not TailReturns.tractable(problem):
             return attrs.evolve(found, advice="There are too many decisions to work out the duels.")
         contests = {
-            describe(judge): Duels(problem, best, gaps, judge.rater())
+            describe(judge): WinProbabilities(problem, best, gaps, judge.rater())
             for judge in judges
             if isinstance(judge, SimulatedOracle)
         }
         return _with_duels(found, problem, gaps, chances, contests)
 
 
-def _uniform_value(problem: Problem, mdp: MDP) -> float | None:
+def _uniform_value(problem: TabularProblem, mdp: MDP) -> float | None:
     weights = planning.uniform_weights(mdp)
     if problem.discount:
         return float(mdp.start @ planning.stationary_values(mdp, weights, problem.discount))
@@ -118,7 +118,7 @@ def _uniform_value(problem: Problem, mdp: MDP) -> float | None:
     return None
 
 
-def _assumption_1(problem: Problem, mdp: MDP) -> bool | None:
+def _assumption_1(problem: TabularProblem, mdp: MDP) -> bool | None:
     """Whether one policy is best from every state and step at once."""
     if problem.step_discount is not None:
         return True
@@ -127,29 +127,29 @@ def _assumption_1(problem: Problem, mdp: MDP) -> bool | None:
         return None
     values = np.array(
         [
-            [tails.law(h, s, int(policy[h, s])).mean for h, s in cells]
-            for policy, tails in ((policy, Tails(problem, policy)) for policy in policies)
+            [tails.distribution(h, s, int(policy[h, s])).mean for h, s in cells]
+            for policy, tails in ((policy, TailReturns(problem, policy)) for policy in policies)
         ]
     )
     return bool(np.isclose(values, values.max(axis=0), rtol=1e-9, atol=1e-12).all(axis=1).any())
 
 
-def _gaps(problem: Problem, best: Ints) -> Floats | None:
+def _gaps(problem: TabularProblem, best: Ints) -> Floats | None:
     """What each action loses against the best policy's, which is then followed."""
     if problem.gaps is not None:
         return problem.gaps
     cells = np.argwhere(problem.decisions[:, :, None] & problem.model.allowed).tolist()
     if len(cells) > MAX_SCORED_CELLS:
         return None
-    tails, gaps = Tails(problem, best), np.full((*best.shape, problem.model.actions), np.inf)
+    tails, gaps = TailReturns(problem, best), np.full((*best.shape, problem.model.actions), np.inf)
     for h, s, a in cells:
-        top = tails.law(h, s, int(best[h, s])).mean
-        gap = top - tails.law(h, s, a).mean
+        top = tails.distribution(h, s, int(best[h, s])).mean
+        gap = top - tails.distribution(h, s, a).mean
         gaps[h, s, a] = gap if gap > 1e-11 * abs(top) else 0.0
     return gaps
 
 
-def _with_gaps(found: Analysis, problem: Problem, mdp: MDP, gaps: Floats) -> Analysis:
+def _with_gaps(found: Analysis, problem: TabularProblem, mdp: MDP, gaps: Floats) -> Analysis:
     relevant = gaps[problem.decisions[: len(gaps)]]
     positive = relevant[np.isfinite(relevant) & (relevant > 0)]
     found = attrs.evolve(found, tied=int(((relevant == 0).sum(axis=1) > 1).sum()))
@@ -166,10 +166,10 @@ def _with_gaps(found: Analysis, problem: Problem, mdp: MDP, gaps: Floats) -> Ana
 
 def _with_duels(
     found: Analysis,
-    problem: Problem,
+    problem: TabularProblem,
     gaps: Floats,
     chances: Floats | None,
-    contests: dict[str, Duels],
+    contests: dict[str, WinProbabilities],
 ) -> Analysis:
     duels = contests[found.oracle]
     smallest = smallest_batch(duels.best_wins)
@@ -196,7 +196,11 @@ def _with_duels(
 
 
 def _queries(
-    problem: Problem, gaps: Floats, chances: Floats | None, duels: Duels, size: int
+    problem: TabularProblem,
+    gaps: Floats,
+    chances: Floats | None,
+    duels: WinProbabilities,
+    size: int,
 ) -> int:
     """A rival that loses by g takes ι / (g + tolerance)² duels, and a step lasts until its
     slowest state is done, while the other states are asked about in proportion to their reach."""

@@ -3,13 +3,13 @@
 import numpy as np
 
 from prefrl.base.arrays import Floats
-from prefrl.mdp.table import MDP
-from prefrl.problems.problem import Problem
+from prefrl.problems.tabular import TabularProblem
+from prefrl.tabular.table import MDP
 
 MAX_WORK = 1e10
 
 
-def best_reach(problem: Problem) -> Floats | None:
+def best_reach(problem: TabularProblem) -> Floats | None:
     """(H, S): the highest chance, over policies, of being in each state at each step.
 
     One backward induction serves all targets at once: `toward[s, g]` is the best chance of going

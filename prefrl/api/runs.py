@@ -10,17 +10,16 @@ import attrs
 from prefrl.analysis.record import Analysis
 from prefrl.base.errors import InputError, Interrupted
 from prefrl.base.warnings import collect_warnings, warn
-from prefrl.experiments.adopting import PolicyLike
-from prefrl.experiments.composition import Composition, assemble
-from prefrl.experiments.dispatch import Workers
-from prefrl.experiments.duels import duellist
-from prefrl.experiments.evaluation import own_terms
-from prefrl.experiments.experiment import seed_range
-from prefrl.experiments.result import Result
-from prefrl.experiments.running import Watcher, results
-from prefrl.interview import Person, conduct
-from prefrl.interview.earlier import Files, matcher
+from prefrl.feedback.matching import Files
+from prefrl.models.result import Result
 from prefrl.protocols.likes import EnvironmentLike, LearnerLike, OracleLike, RewardLike
+from prefrl.runs.composition import Composition, assemble
+from prefrl.runs.duels import duellist
+from prefrl.runs.policy_io import PolicyLike, own_terms
+from prefrl.session.person import Person, run_session
+from prefrl.sweeps.dispatch import Workers
+from prefrl.sweeps.execution import Watcher, results
+from prefrl.sweeps.experiment import seed_range
 
 MOST_WARNINGS = 15  # that are logged for many seeds. Each result has all of its own.
 
@@ -58,7 +57,7 @@ def compose(
         reward,
         discount=discount,
         rater=rater,
-        answers=matcher(answers),
+        answers=answers,
         **caps,
     )
     try:
@@ -82,7 +81,7 @@ def run_seeds(
     if isinstance(composition.oracle, Person):
         if len(seeds) > 1:
             raise InputError("A person answers one run at a time. Leave out --seeds.")
-        yield conduct(composition, seeds[0], None if out is None else Path(out), baseline)
+        yield run_session(composition, seeds[0], None if out is None else Path(out), baseline)
         return
     if baseline is not None:
         raise InputError("A baseline is for a person's study. Compare with `prefrl evaluate`.")

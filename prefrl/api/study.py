@@ -1,22 +1,30 @@
 """Reading a study."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from prefrl.base.errors import InputError, suggest
-from prefrl.experiments.adopting import PolicyLike
-from prefrl.experiments.csv_export import policy_rows
-from prefrl.experiments.result import Result
-from prefrl.experiments.store import Store
+from prefrl.feedback.export import answer_rows
+from prefrl.models.result import Result
 from prefrl.protocols.likes import EnvironmentLike
+from prefrl.runs.policy_io import PolicyLike
+from prefrl.storage.reading import stored_answers
+from prefrl.storage.store import Store
+from prefrl.views.csv_export import policy_rows
 
 TABLES = ("runs", "curves", "answers", "policy")
 IDENTITY = (
-    *("learner", "oracle", "env", "reward", "horizon", "discount"),
-    *("max_episodes", "max_queries", "seed"),
+    "learner",
+    "oracle",
+    "env",
+    "reward",
+    "horizon",
+    "discount",
+    "max_episodes",
+    "max_queries",
+    "seed",
 )
 
 
@@ -50,13 +58,10 @@ class Study:
     def failures(self) -> list[Failure]:
         """The runs that failed."""
         with Store(self.path) as store:
-            rows = store.read(
-                "SELECT settings, seed, error FROM runs JOIN configurations ON id = configuration "
-                "WHERE error IS NOT NULL ORDER BY id, seed"
-            )
             return [
-                Failure(*(json.loads(settings)[key] for key in IDENTITY[:4]), seed, error)  # type: ignore[call-arg]
-                for settings, seed, error in rows
+                Failure(s.learner, s.oracle, s.env, s.reward, row.seed, row.error or "")
+                for number, s, *_ in store.configurations()
+                for row in store.failures(number)
             ]
 
     def table(
@@ -66,10 +71,8 @@ class Study:
         if what not in TABLES:
             raise InputError(f"A study has no table {what!r}. {suggest(what, TABLES)}")
         if what == "answers":
-            from prefrl.interview import answer_rows
-
             with Store(self.path) as store:
-                yield from answer_rows(store)
+                yield from answer_rows(stored_answers(store))
             return
         for result in self.results():
             if what == "runs":
@@ -93,12 +96,12 @@ class Study:
         run that has a `baseline` or learned trade-offs. Any other gets a comparison of its runs.
         An environment that imports a module is built only if it is given again as `env`.
         """
-        from prefrl.interview.accounts import explained
-        from prefrl.report.explanation import write_explanation
-        from prefrl.report.page import write_report
+        from prefrl.reports.explanation import write_explanation
+        from prefrl.reports.studies import explained
+        from prefrl.reports.sweep import write_report
 
         with Store(self.path) as store:
-            account = explained(store, baseline, env)
-        if account is None:
+            evidence = explained(store, baseline, env)
+        if evidence is None:
             return write_report(self.path, Path(out))
-        return write_explanation(account, Path(out), [baseline])
+        return write_explanation(evidence, Path(out), [baseline])

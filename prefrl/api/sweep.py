@@ -8,16 +8,16 @@ from typing import TypeAlias
 
 from prefrl.api.study import Study
 from prefrl.base.errors import InputError
-from prefrl.experiments.dispatch import Workers
-from prefrl.experiments.experiment import Experiment, Job, plan, read_experiments
-from prefrl.experiments.running import run_jobs
-from prefrl.interview import Person
+from prefrl.session.person import Person
+from prefrl.sweeps.dispatch import Workers
+from prefrl.sweeps.execution import run_jobs
+from prefrl.sweeps.experiment import Experiment, Job, plan, read_experiments
 
-Source: TypeAlias = Experiment | Sequence[Experiment] | str | os.PathLike[str]
+Experiments: TypeAlias = Experiment | Sequence[Experiment] | str | os.PathLike[str]
 
 
 def sweep(
-    experiment: Source,
+    experiment: Experiments,
     out: str | os.PathLike[str],
     *,
     jobs: int | None = None,
@@ -33,7 +33,7 @@ def sweep(
     return Study(out)
 
 
-def jobs_of(source: Source) -> list[Job]:
+def jobs_of(source: Experiments) -> list[Job]:
     """Every job, checked."""
     if isinstance(source, str | os.PathLike):
         jobs = plan(read_experiments(source), Path(source).resolve().parent)

@@ -15,6 +15,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def flatten(observation: Any) -> NDArray[Any]:
     """An observation's numbers in one row. The parts of a dict go in the order of its keys."""
+    if type(observation) is tuple and all(type(part) is int for part in observation):
+        return np.array(observation)
     if isinstance(observation, Mapping):
         observation = tuple(observation[key] for key in sorted(observation))
     if isinstance(observation, tuple):
@@ -35,6 +37,9 @@ def joint_mask(mask: Any, sizes: Sequence[int] = ()) -> Bools:
 def unflatten(form: Any, row: NDArray[Any]) -> Any:
     """The inverse of `flatten`. `form` is the result with a text for each array in it, which has
     its type and its shape, such as "float32 2 3"."""
+    if isinstance(form, str):
+        kind, shape = _array_form(form)
+        return np.array(row, dtype=kind).reshape(shape)[()]
     numbers = iter(row)
 
     def filled(part: Any) -> Any:
@@ -42,8 +47,16 @@ def unflatten(form: Any, row: NDArray[Any]) -> Any:
             return {key: filled(part[key]) for key in sorted(part)}
         if not isinstance(part, str):
             return tuple(map(filled, part))
-        kind, *sides = part.split()
-        shape = tuple(map(int, sides))
+        kind, shape = _array_form(part)
         return np.fromiter(numbers, kind, math.prod(shape)).reshape(shape)[()]
 
     return filled(form)
+
+
+@functools.cache
+def _array_form(form: str) -> tuple[str, tuple[int, ...]]:
+    kind, *sides = form.split()
+    return kind, tuple(map(int, sides))
+
+
+Singles: TypeAlias = NDArray[np.float32]  # twice as fast, and far finer than Monte Carlo error

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from prefrl.checks.fixtures import require
-from prefrl.experiments.posing import build_environment
-from prefrl.mdp.table import MDP
 from prefrl.problems.blackbox import BlackBox
+from prefrl.problems.building import build_environment
 from prefrl.problems.continuous import ContinuousBox
-from prefrl.protocols import Environment, Simulator
+from prefrl.protocols.parts import Environment, Simulator
+from prefrl.tabular.table import MDP
 
 STEPS = 20_000
 SURPRISE = 25  # in nats: a count this unlikely, among thousands tested, is not chance

@@ -5,9 +5,9 @@ from numpy.random import Generator
 
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import PluginError
-from prefrl.mdp.table import MDP
-from prefrl.vocabulary.labels import Labels
-from prefrl.vocabulary.trajectories import Answer, Batch, Trajectory
+from prefrl.data.labels import Labels
+from prefrl.data.trajectories import Answer, Batch, Trajectory
+from prefrl.tabular.table import MDP
 
 
 def require(condition: object, message: str) -> None:

@@ -1,13 +1,13 @@
 """What every learner must do."""
 
 from prefrl.checks.fixtures import Scripted, Slide, require, small_mdp
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.result import Result
-from prefrl.experiments.run import Run
-from prefrl.protocols import Learner
+from prefrl.data.declarations import Need, Offer
+from prefrl.data.trajectories import Answer
+from prefrl.models.result import Result
+from prefrl.protocols.parts import Learner
 from prefrl.registry.abilities import needs, offers
-from prefrl.vocabulary.declarations import Need, Offer
-from prefrl.vocabulary.trajectories import Answer
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 NO_COMPARISONS = "does not apply to a learner that takes numbers"
 
@@ -82,11 +82,11 @@ def recommends_at_any_moment(learner: Learner) -> None:
     judge = None if _takes_numbers(learner) else Scripted()
     mix = assemble(learner, judge, _problem(learner), episodes=_episodes(learner), queries=20)
     watched = Run(
-        mix, 3, curve=True, on_progress=lambda run: missing.append(run.said.policy is None)
+        mix, 3, curve=True, on_progress=lambda run: missing.append(run.outputs.policy is None)
     )
     result = watched.execute()
     require(
-        watched.said.policy is not None and not any(missing),
+        watched.outputs.policy is not None and not any(missing),
         "it had no recommendation at some point. Call world.recommend() before the first episode.",
     )
     unwatched, again = _run(learner)[1], _run(learner)[1]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from prefrl.checks.fixtures import random_batch, require
-from prefrl.protocols import PreferenceOracle
-from prefrl.vocabulary.trajectories import Answer
+from prefrl.data.trajectories import Answer
+from prefrl.protocols.parts import PreferenceOracle
 
 PAIRS = 400
 

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from prefrl.checks.fixtures import random_trajectory, require, small_mdp
+from prefrl.data.trajectories import Trajectory
 from prefrl.problems.enumeration import enumerated_value
-from prefrl.problems.problem import Problem
-from prefrl.protocols import (
+from prefrl.problems.tabular import TabularProblem
+from prefrl.protocols.parts import (
     AdditiveReward,
     FoldedReward,
     ModelledReward,
     SolvableReward,
     TrajectoryReward,
 )
-from prefrl.vocabulary.trajectories import Trajectory
 
 
 def _trajectories() -> list[Trajectory]:
@@ -55,7 +55,7 @@ def shortcuts_agree_with_score(reward: TrajectoryReward) -> None:
         mdp, policy = small_mdp(), np.random.default_rng(0).integers(3, size=(4, 4))
         stated, listed = (
             reward.value(mdp, policy),
-            enumerated_value(Problem(mdp, reward, 4), policy),
+            enumerated_value(TabularProblem(mdp, reward, 4), policy),
         )
         require(
             stated is None or listed is None or np.isclose(stated, listed),

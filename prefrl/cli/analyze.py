@@ -1,13 +1,13 @@
 """prefrl analyze"""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
+import prefrl
 from prefrl.cli import options
-
-if TYPE_CHECKING:
-    from prefrl.analysis.record import Analysis
+from prefrl.views.blocks import Block, Facts, Table, number
 
 
 @click.command()
@@ -19,18 +19,15 @@ if TYPE_CHECKING:
 @options.plugin_options
 def analyze(as_json: bool, **problem: Any) -> None:
     """Say how hard a problem is, and which batch size to use."""
-    from prefrl.api import runs
-
-    found = runs.analyze(**problem)
+    found = prefrl.analyze(**problem)
     if as_json:
         options.print_json(found.to_dict())
     else:
-        _show(found)
+        options.show(*_view(found))
 
 
-def _show(found: "Analysis") -> None:
+def _view(found: "prefrl.Analysis") -> Iterator[Block]:
     from prefrl.base.numerals import counted
-    from prefrl.cli.terminal import facts, number, show, table
 
     size = f"{counted(found.states, 'states')}, {counted(found.actions, 'actions')}, "
     size += f"discount {found.discount:g}" if found.discount else f"horizon {found.horizon:,}"
@@ -54,7 +51,7 @@ def _show(found: "Analysis") -> None:
         bound = f" (Lemma 1 asks for {found.lemma_1_batch:,})" if found.lemma_1_batch else ""
         smallest = f"{found.smallest_batch or 'none'}{'' if found.exact else ', approximately'}"
         lines.append(("Smallest batch", smallest + bound))
-    show(facts(lines))
+    yield Facts(lines)
 
     if found.batches:
         oracles = list(dict.fromkeys(row.oracle for row in found.batches))
@@ -75,7 +72,7 @@ def _show(found: "Analysis") -> None:
         ]
         names = [oracle.partition(":")[0] for oracle in oracles]
         rough = "" if found.exact else ", approximately"
-        show(f"\nThe chance that the best action wins its closest duel{rough}:\n")
+        yield f"The chance that the best action wins its closest duel{rough}:"
         last = f"Condorcet winner ({names[0]})", f"bsad's queries ({names[0]})"
-        show(table(("batch size", *names, *last), rows))
-    show(f"\n{found.advice}")
+        yield Table(("batch size", *names, *last), rows)
+    yield found.advice

@@ -2,7 +2,9 @@
 
 import click
 
+import prefrl
 from prefrl.cli import options
+from prefrl.views.blocks import Facts
 
 
 @click.command()
@@ -13,11 +15,9 @@ def check(name: str) -> None:
 
     NAME is a spec, so a component that needs parameters can be given them.
     """
-    from prefrl.cli.terminal import facts, show
-    from prefrl.testing import checks
 
     lines, failed = [], 0
-    for case in checks(name):
+    for case in prefrl.testing.checks(name):
         try:
             remark = case()
         except AssertionError as failure:
@@ -26,11 +26,9 @@ def check(name: str) -> None:
         else:
             lines.append(("passed", f"{case.name}: {remark}" if remark else case.name))
     if not lines:
-        show(f"{name} loads. It makes no comparisons that a check could ask for.")
+        options.show(f"{name} loads. It makes no comparisons that a check could ask for.")
         return
-    show(facts(lines))
-    show(
-        f"\n{name}: {failed} of {len(lines)} checks failed." if failed else f"\n{name}: all passed."
-    )
+    verdict = f"{failed} of {len(lines)} checks failed" if failed else "all passed"
+    options.show(Facts(lines), f"{name}: {verdict}.")
     if failed:
         raise SystemExit(1)

@@ -11,9 +11,9 @@ from prefrl.cli.options import Count
 from prefrl.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from prefrl.experiments.composition import Composition
-    from prefrl.experiments.result import Result
-    from prefrl.experiments.run import Run
+    from prefrl.models.result import Result
+    from prefrl.runs.composition import Composition
+    from prefrl.runs.run import Run
 
 
 @click.command()
@@ -35,7 +35,6 @@ def compose(
     jobs: int | None,
     out: Path | None,
     as_json: bool,
-    answers: tuple[str, ...],
     baseline: str | None,
     **mix: Any,
 ) -> None:
@@ -44,11 +43,10 @@ def compose(
     A SPEC is a name, or name:key=value,key=value. `prefrl plugins` lists the names.
     """
     from prefrl.cli.summary import Printer
-    from prefrl.experiments.composition import assemble
-    from prefrl.experiments.experiment import seed_range
-    from prefrl.interview.earlier import matcher
+    from prefrl.runs.composition import assemble
+    from prefrl.sweeps.experiment import seed_range
 
-    wanted, composition = seed_range(seed, seeds), assemble(**mix, answers=matcher(answers))
+    wanted, composition = seed_range(seed, seeds), assemble(**mix)
     with Printer(as_json) as printer:
         for result in run_seeds(composition, wanted, jobs, out, baseline):
             printer.add(result)
@@ -63,8 +61,8 @@ def run_seeds(
 ) -> Iterator["Result"]:
     """The results under a progress bar, unless a person needs the terminal."""
     from prefrl.api import runs
-    from prefrl.experiments.dispatch import Workers
-    from prefrl.interview import Person
+    from prefrl.session.person import Person
+    from prefrl.sweeps.dispatch import Workers
 
     with progress_bar(hidden=isinstance(composition.oracle, Person)) as update:
         watch = (lambda run: update(*_progress(run))) if len(seeds) == 1 else None
@@ -84,13 +82,13 @@ def _progress(run: "Run") -> tuple[str, float, float | None]:
         (world.queries, caps.queries),
         (world.steps, caps.steps),
     )
-    if run.said.progress:
-        return run.said.progress
+    if run.outputs.progress:
+        return run.outputs.progress
     if shares := [count / cap for count, cap in counts if cap]:
         return text, max(shares), 1
     if (status := run.assessment().status) is None:
         return text, 0, None
-    from prefrl.vocabulary.declarations import Status
+    from prefrl.data.declarations import Status
 
     decisions = int((status != Status.NO_CHOICE).sum())
     done = decisions - int((status == Status.OPEN).sum())

@@ -9,6 +9,7 @@ import click
 from prefrl.cli import options
 from prefrl.cli.compose import run_seeds
 from prefrl.cli.options import Count
+from prefrl.views.blocks import Facts
 
 
 @click.command()
@@ -38,11 +39,10 @@ def duel(
 
     Each is a study, a saved policy, or a table with the columns state, action and perhaps step.
     """
-    from prefrl.cli.terminal import facts, show
-    from prefrl.experiments.composition import assemble
-    from prefrl.experiments.duels import VERDICTS, duellist
-    from prefrl.experiments.evaluation import own_terms
-    from prefrl.experiments.experiment import seed_range
+    from prefrl.runs.composition import assemble
+    from prefrl.runs.duels import VERDICTS, duellist
+    from prefrl.runs.policy_io import own_terms
+    from prefrl.sweeps.experiment import seed_range
 
     mix["horizon"], mix["discount"] = own_terms(policy, mix["horizon"], mix["discount"])
     composition = assemble(duellist(policy, baseline, delta), **mix)
@@ -56,9 +56,9 @@ def duel(
     if not as_json:
         lines = [("First", policy), ("Second", baseline)]
         for verdict, count in verdicts.most_common():
-            share = f" ({count:,} of {seeds:,} seeds)" * (seeds > 1)
+            share = f" ({count:,} of {seeds:,} seeds)" if seeds > 1 else ""
             lines.append(("Verdict", f"{verdict}: {VERDICTS[verdict]}{share}"))
         lines.append(
             ("Answers", f"{queries / seeds:,.1f} on average" if seeds > 1 else f"{queries:,}")
         )
-        show(facts([*lines, *(("Note", note) for note in notes if seeds == 1)]))
+        options.show(Facts([*lines, *(("Note", note) for note in notes if seeds == 1)]))

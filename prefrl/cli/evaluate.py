@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
+import prefrl
 from prefrl.cli import options
+from prefrl.views.blocks import Facts, Table, number
 
 
 @click.command()
@@ -20,15 +22,13 @@ def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms
 
     POLICY is a study, a saved policy, or a table with the columns state, action and perhaps step.
     """
-    from prefrl.cli.terminal import facts, number, show, table
-    from prefrl.experiments import evaluation
-    from prefrl.experiments.posing import build_environment
+    from prefrl.problems.building import build_environment
 
     built: Any = build_environment(env)
-    found = [first := evaluation.evaluate(policy, built, **terms)]
+    found = [first := prefrl.evaluate(policy, built, **terms)]
     if baseline is not None:
         terms |= {"horizon": first.horizon, "discount": first.discount}
-        found.append(evaluation.evaluate(baseline, built, **terms))
+        found.append(prefrl.evaluate(baseline, built, **terms))
     if as_json:
         for one in found:
             options.print_json(one.to_dict())
@@ -37,7 +37,6 @@ def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms
     lines = [("Problem", f"{first.env}; reward {first.reward or 'none'}; {steps}")]
     if first.optimal_value is not None:
         lines.append(("Optimum", number(first.optimal_value)))
-    show(facts(lines))
     rows = [
         [name, *(number((e.outcomes or {}).get(name)) for e in found)]
         for name in first.outcomes or ()
@@ -48,8 +47,6 @@ def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms
         rows.append(
             ["95% interval", *(" to ".join(map(number, e.value_interval or ())) for e in found)]
         )
-    show()
-    if rows:
-        show(table(["expected", *(e.policy for e in found)], rows))
-    else:
-        show("The problem has neither rewards nor outcomes, so there is nothing to measure.")
+    nothing = "The problem has neither rewards nor outcomes, so there is nothing to measure."
+    header = ["expected", *(e.policy for e in found)]
+    options.show(Facts(lines), Table(header, rows) if rows else nothing)

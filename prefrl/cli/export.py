@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import click
 
+import prefrl
 from prefrl.cli import options
 
 BULKY = ("policy", "status", "confidence")  # these have a table of their own
@@ -29,10 +30,9 @@ WHY = {
 @options.json_option
 def export(file: Path, what: Literal["runs", "curves", "answers", "policy"], as_json: bool) -> None:
     """Print a table of a study, as CSV or JSON."""
-    from prefrl.api.study import Study
-    from prefrl.experiments.csv_export import write_csv
+    from prefrl.views.csv_export import write_csv
 
-    study = Study(file)
+    study = prefrl.Study(file)
     if what == "runs" and (failures := study.failures()):
         options.log.warning(f"{len(failures):,} failed runs have no row: {failures[0].error}")
     if (first := next(rows := study.table(what), None)) is None:

@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
+import prefrl
 from prefrl.cli import options
-
-MOST_RATERS = 12
 
 
 @click.command()
@@ -25,31 +24,12 @@ def fit(file: str, as_json: bool, **given: Any) -> None:
 
     FILE is a study, its exported answers, or a table of items or of totals.
     """
-    from prefrl.api import fitting
-    from prefrl.cli.terminal import facts, number, show, table
+    from prefrl.views.fit import fit_view
 
-    found = fitting.fit(file, **given)
+    found = prefrl.fit(file, **given)
     if given["out"] is not None:
         options.say(f"Wrote {given['out'] / 'index.html'}")
     if as_json:
         options.print_json(found.to_dict())
-        return
-    weights = list(found.weights.items())
-    if found.draws is None:
-        weights.sort(key=lambda item: -item[1]["estimate"])
-    rows = [(name, *(number(float(f"{v:.3g}")) for v in w.values())) for name, w in weights]
-    show(table(("item" if found.draws is None else "outcome", "weight", "90% from", "to"), rows))
-    show()
-    show(facts([*found.checks(), *(("Note", note) for note in found.notes)]))
-    raters = sorted(found.raters.items(), key=lambda item: -item[1]["answers"])
-    if len(raters) > 1:
-        rows = [
-            (name, f"{r['answers']:,}", "" if r["agreement"] is None else f"{r['agreement']:.0%}")
-            for name, r in raters[:MOST_RATERS]
-        ]
-        show()
-        show(table(("rater", "answers", "agrees with the rest"), rows))
-        if len(raters) > MOST_RATERS:
-            show(
-                f"... and {len(raters) - MOST_RATERS:,} more. For all of them use --json or --out."
-            )
+    else:
+        options.show(*fit_view(found))

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import click
 
 from prefrl.base.errors import InputError, PrefrlError
+from prefrl.base.text import printable
+from prefrl.views.blocks import Block
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 log = logging.getLogger("prefrl")
@@ -21,9 +23,15 @@ log = logging.getLogger("prefrl")
 
 def say(message: str) -> None:
     """One line on standard error, with any control characters spelled out."""
-    from prefrl.vocabulary.labels import printable
 
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def show(*view: Block) -> None:
+    """Print a view on standard output."""
+    from prefrl.views import terminal
+
+    terminal.show(*view)
 
 
 def print_json(record: Mapping[str, object]) -> None:

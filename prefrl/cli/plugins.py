@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from prefrl.base.text import printable
 from prefrl.cli import options
+from prefrl.views.blocks import Table
 
 if TYPE_CHECKING:
     from prefrl.registry.loading import Entry
@@ -63,7 +65,6 @@ def _record(entry: "Entry") -> dict[str, Any]:
 
 def _list(entries: list["Entry"]) -> None:
     from prefrl.registry.describing import summary_of
-    from prefrl.vocabulary.labels import printable
 
     formatter = click.HelpFormatter(max_width=110)
     for kind in dict.fromkeys(entry.kind for entry in entries):
@@ -71,7 +72,8 @@ def _list(entries: list["Entry"]) -> None:
             formatter.write_dl(
                 (
                     e.name,
-                    printable(summary_of(e.factory)) + f" [{e.package}]" * (e.package != "prefrl"),
+                    printable(summary_of(e.factory))
+                    + (f" [{e.package}]" if e.package != "prefrl" else ""),
                 )
                 for e in entries
                 if e.kind == kind
@@ -80,13 +82,14 @@ def _list(entries: list["Entry"]) -> None:
 
 
 def _describe(entry: "Entry") -> None:
-    from prefrl.cli.terminal import show, table
     from prefrl.registry.specs import write_value
 
-    show(f"{entry.name}: {entry.kind} from {entry.package}\n", "bold")
-    show(f"{inspect.getdoc(entry.factory) or ''}\n")
     rows = [
         (key, "required" if about["required"] else write_value(about["default"]), about["help"])
         for key, about in _record(entry)["parameters"].items()
     ]
-    show(table(("parameter", "default", "meaning"), rows) if rows else "It has no parameters.")
+    options.show(
+        f"{entry.name}: {entry.kind} from {entry.package}",
+        inspect.getdoc(entry.factory) or "",
+        Table(("parameter", "default", "meaning"), rows) if rows else "It has no parameters.",
+    )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import prefrl
 from prefrl.cli import options
 
 
@@ -21,7 +22,5 @@ from prefrl.cli import options
 @options.plugin_options
 def report(file: Path, out: Path, baseline: str | None, env: str | None) -> None:
     """Compare a study's runs, or explain the policy that a person's answers led to."""
-    from prefrl.api.study import Study
-
-    page = Study(file).report(out, baseline, env)
+    page = prefrl.Study(file).report(out, baseline, env)
     click.echo(f"Wrote {page}, with its figures and tables beside it.")

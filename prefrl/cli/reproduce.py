@@ -26,8 +26,8 @@ def reproduce(out: Path, seeds: int | None, jobs: int | None) -> None:
     The folder gets the experiment files, their studies, the figures and a page. An interrupted
     run carries on.
     """
-    from prefrl.experiments.dispatch import Workers
     from prefrl.reproduce import reproduce_claims
+    from prefrl.sweeps.dispatch import Workers
 
     page = reproduce_claims(
         out, seeds, lambda todo, study: run_with_progress(todo, study, Workers(jobs))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import prefrl
 from prefrl.cli import options
 
 
@@ -26,12 +27,11 @@ def resume(
     as_json: bool,
 ) -> None:
     """Carry on with a person's study, at its next question."""
-    from prefrl import interview
     from prefrl.cli.summary import Printer
 
-    if undo and not interview.Interview(file).undo():
+    if undo and not prefrl.Session(file).undo():
         options.log.warning("There is no answer to undo.")
     with Printer(as_json) as printer:
         printer.add(
-            interview.resume(file, queries=queries, oracle=oracle, rater=rater, baseline=baseline)
+            prefrl.resume(file, queries=queries, oracle=oracle, rater=rater, baseline=baseline)
         )

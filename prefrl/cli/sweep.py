@@ -11,8 +11,9 @@ from prefrl.cli import options
 from prefrl.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from prefrl.experiments.dispatch import Workers
-    from prefrl.experiments.experiment import Job
+    from prefrl.sweeps.dispatch import Workers
+    from prefrl.sweeps.execution import Progress
+    from prefrl.sweeps.experiment import Job
 
 
 @click.command()
@@ -29,7 +30,7 @@ def sweep(experiment: Path, out: Path, jobs: int | None, scheduler: str | None) 
     Runs that the study holds are skipped, so the same command carries on after an interruption.
     """
     from prefrl.api.sweep import jobs_of
-    from prefrl.experiments.dispatch import Workers
+    from prefrl.sweeps.dispatch import Workers
 
     run_with_progress(jobs_of(experiment), out, Workers(jobs, scheduler=scheduler))
     click.echo(f"Next: prefrl report {out} --out report")
@@ -38,9 +39,9 @@ def sweep(experiment: Path, out: Path, jobs: int | None, scheduler: str | None) 
 def run_with_progress(jobs: Sequence["Job"], out: Path, workers: "Workers") -> None:
     """Run the jobs under a progress bar, and say how it went."""
     from prefrl.base.numerals import counted
-    from prefrl.experiments.running import Tally, run_jobs
+    from prefrl.sweeps.execution import run_jobs
 
-    def show(tally: Tally) -> None:
+    def show(tally: "Progress") -> None:
         failed = f", {tally.failed:,} failed" if tally.failed else ""
         left = tally.total - tally.stored
         update(f"{out.name}: {tally.done:,} of {left:,} runs{failed}", tally.done, left)

@@ -11,12 +11,14 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError, Pause, Stopped
+from prefrl.data.declarations import Budget, Stop
+from prefrl.data.feedback import Feedback
+from prefrl.data.rater import Rater
+from prefrl.data.trajectories import Answer, Batch, Trajectory
 from prefrl.engine.core import Core
-from prefrl.problems.base import BaseProblem
-from prefrl.protocols import NumericOracle, PreferenceOracle, SimulatedOracle
-from prefrl.vocabulary.declarations import Budget, Stop
-from prefrl.vocabulary.rater import Rater
-from prefrl.vocabulary.trajectories import Answer, Batch, Comparison, Trajectory
+from prefrl.models.reward_model import Known
+from prefrl.problems.base import Problem
+from prefrl.protocols.parts import NumericOracle, PreferenceOracle, SimulatedOracle
 
 Reply = TypeVar("Reply")
 
@@ -40,7 +42,7 @@ class BaseHost:
 
     def __init__(
         self,
-        problem: BaseProblem,
+        problem: Problem,
         oracle: PreferenceOracle | NumericOracle | None,
         budget: Budget,
         seed: int,
@@ -53,13 +55,11 @@ class BaseHost:
         self.rater: Rater | None = None
         self.on_tick: Callable[[], None] = lambda: None
         self.oracle: Any = oracle
-        self.asked: list[Comparison] = []
+        self.asked: list[Feedback] = []
         self._hidden = weakref.WeakKeyDictionary[Trajectory, Floats]()
 
-        core.horizon, core.discount = (
-            problem.horizon,
-            problem.discount or problem.step_discount or 1.0,
-        )
+        core.horizon = problem.horizon
+        core.discount = problem.discount or problem.step_discount or 1.0
         core.max_episodes, core.max_queries, self.max_steps = (
             limits.BUDGET if cap is None else cap for cap in attrs.astuple(budget)
         )
@@ -85,6 +85,14 @@ class BaseHost:
     def regret(self) -> float | None:
         """The regret so far, where that is known."""
         return None
+
+    def known(self) -> Known | None:
+        """The mean outcomes of each transition, where there are finitely many."""
+        return None
+
+    def play(self, policy: Any) -> Trajectory:
+        """One whole episode, with its true rewards."""
+        raise NotImplementedError
 
     def between_episodes(self) -> bool:
         """No episode would be disturbed if the simulator were reset."""
@@ -189,10 +197,8 @@ class BaseHost:
             raise Stopped
         sides = [[self.reveal(t) for t in side] for side in (first, second)]
         self.tick()
-        if (
-            not (scored := self.attempt("reward", lambda: [*map(self._batch, sides)]))
-            or core.halted
-        ):
+        scored = self.attempt("reward", lambda: [*map(self._batch, sides)])
+        if not scored or core.halted:
             return Answer.SKIP
         (ours, lead), (theirs, other) = scored
         swap = self._oracle_rng.random() < 0.5
@@ -207,7 +213,8 @@ class BaseHost:
             if abs(lead - other) > 1e-12 * max(abs(lead), abs(other)):
                 core.decisive += 1
                 core.wrong += (lead > other) != (answer == Answer.FIRST)
-        self.asked.append(Comparison(tuple(first), tuple(second), answer, self.answered_by))
+        rater, number = self.answered_by, core.queries
+        self.asked.append(Feedback(tuple(first), tuple(second), answer, rater, number=number))
         return answer
 
     @property

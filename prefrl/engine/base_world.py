@@ -1,6 +1,7 @@
 """What the two kinds of world share. See `protocols.BaseWorld`."""
 
 import contextlib
+import json
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,15 +13,17 @@ import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError
 from prefrl.base.warnings import warn
+from prefrl.data.declarations import Assessment, Status
+from prefrl.data.feedback import Feedback
+from prefrl.data.trajectories import Answer, Trajectory
 from prefrl.engine.base_host import BaseHost
-from prefrl.learned.policy import Policy
-from prefrl.learned.reward_model import RewardModel
-from prefrl.vocabulary.declarations import Assessment
-from prefrl.vocabulary.trajectories import Answer, Comparison, Trajectory
+from prefrl.models.policy import Policy
+from prefrl.models.reward_model import RewardModel
+from prefrl.problems.base import Problem
 
 
 @attrs.define
-class Statements:
+class RunOutputs:
     """What the learner has told the world."""
 
     policy: Any = None
@@ -32,13 +35,32 @@ class Statements:
     notes: list[str] = attrs.Factory(list)
     warnings: list[str] = attrs.Factory(list)
 
+    def assessed(self, problem: Problem) -> Assessment:
+        """A checked copy of the assessment, with as many rows as the policy."""
+        told = Assessment() if self.assessment is None else self.assessment()
+        findings = json.loads(json.dumps(dict(told.findings), allow_nan=False))
+        if not problem.state_space.finite:
+            return attrs.evolve(told, findings=findings, status=None, confidence=None)
+        shape, rows = problem.decisions.shape, problem.policy_rows
+        for table in told.status, told.confidence:
+            if table is not None and (table.shape != shape or not np.isfinite(table).all()):
+                raise ContractError(f"an assessment must hold finite arrays of shape {shape}")
+        if told.status is not None and not np.isin(told.status, list(Status)).all():
+            raise ContractError("an assessment's status must hold values of Status")
+        return attrs.evolve(
+            told,
+            findings=findings,
+            status=None if told.status is None else told.status[:rows].astype(np.int64),
+            confidence=None if told.confidence is None else told.confidence[:rows].astype(float),
+        )
+
 
 @attrs.frozen
-class Givens:
+class RunInputs:
     """What a run hands to its learner besides the problem."""
 
     adopt: Callable[[Policy | str], Any]
-    earlier: Sequence[Comparison] = ()
+    earlier: Sequence[Feedback] = ()
     knows_dynamics: bool = False
     start: Any = None
     rater: str | None = None
@@ -60,8 +82,8 @@ class SharedWorld:
     terminated: bool = field("terminated")
     clock: int = field("clock")
 
-    def __init__(self, host: BaseHost, statements: Statements, givens: Givens) -> None:
-        self._host, self._core, self._said, self._givens = host, host.core, statements, givens
+    def __init__(self, host: BaseHost, outputs: RunOutputs, inputs: RunInputs) -> None:
+        self._host, self._core, self._outputs, self._inputs = host, host.core, outputs, inputs
         self.budget, self.rng, self.rater = host.budget, host.learner_rng, host.rater
         self.additive, self.labels = host.problem.additive, host.problem.labels
 
@@ -93,42 +115,42 @@ class SharedWorld:
         return self._host.hide(self._host.reveal(trajectory).part(int(begin), int(end)))
 
     def adopt(self, policy: Policy | str) -> Any:
-        return self._givens.adopt(policy)
+        return self._inputs.adopt(policy)
 
     def ask(self, first: Sequence[Trajectory], second: Sequence[Trajectory]) -> Answer:
-        self._said.progress = None
+        self._outputs.progress = None
         return self._host.ask(first, second)
 
     @property
     def answered_by(self) -> str | None:
-        return self._host.answered_by or self._givens.rater
+        return self._host.answered_by or self._inputs.rater
 
-    def earlier_comparisons(self) -> Sequence[Comparison]:
-        return self._givens.earlier
+    def earlier_comparisons(self) -> Sequence[Feedback]:
+        return self._inputs.earlier
 
     def recommend(self, policy: Any) -> None:
-        self._said.policy = policy
+        self._outputs.policy = policy
 
     def assess(self, assessment: Callable[[], Assessment]) -> None:
-        self._said.assessment = assessment
+        self._outputs.assessment = assessment
 
     def believe(self, model: Callable[[], RewardModel]) -> None:
-        self._said.reward_model = model
+        self._outputs.reward_model = model
 
     def identified(self) -> None:
-        self._said.identified = True
+        self._outputs.identified = True
 
     def expect_queries(self, count: int) -> None:
-        self._said.expected_queries = int(count)
+        self._outputs.expected_queries = int(count)
 
     def progress(self, text: str, done: float, total: float) -> None:
-        self._said.progress = text, done, total
+        self._outputs.progress = text, done, total
 
     def note(self, text: str) -> None:
-        if text not in self._said.notes:
-            self._said.notes.append(text)
+        if text not in self._outputs.notes:
+            self._outputs.notes.append(text)
 
     def warn(self, text: str) -> None:
-        if text not in self._said.warnings:
-            self._said.warnings.append(text)
+        if text not in self._outputs.warnings:
+            self._outputs.warnings.append(text)
             warn(text)

@@ -6,10 +6,10 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
+from prefrl.data.labels import Labels
+from prefrl.data.trajectories import Batch, Trajectory
 from prefrl.engine.batches import HEADER, KEEP, SCORE, START, STATES
 from prefrl.engine.core import Core
-from prefrl.vocabulary.labels import Labels
-from prefrl.vocabulary.trajectories import Batch, Trajectory
 
 
 class BatchMemory:

@@ -15,12 +15,12 @@ from numba.core import types
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import ContractError, Stopped
+from prefrl.data import rater
+from prefrl.data.trajectories import Answer
 from prefrl.engine.core import CORE, Call, Core, Scoring, f8, i8
 from prefrl.engine.episodes import POLICY, play, running, show_rewards, tick
 from prefrl.engine.jit import native
 from prefrl.engine.sampling import STRIDE, uniform
-from prefrl.vocabulary import rater
-from prefrl.vocabulary.trajectories import Answer
 
 SIZE, KEEP, HEAD, TAIL, HEADER = range(5)
 SCORE, START, END, TERMINATED, STATES = range(5)

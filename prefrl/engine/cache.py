@@ -27,7 +27,7 @@ from numba.core import config, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
 ROOT = Path(__file__).parent.parent
-SHARED = ("engine", "toolkit", "vocabulary")
+SHARED = ("engine", "toolkit", "data")
 # Only the framework files that compiled code can depend on go into the hash.
 ENTERS_COMPILED_CODE = re.compile(rb"@(jit|inline|native)|numba|IntEnum|def chances")
 

@@ -1,7 +1,7 @@
 """The world of a continuous problem. See `protocols.ContinuousWorld`."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -9,13 +9,15 @@ import numpy as np
 
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError, Stopped
+from prefrl.data.dataset import Dataset
+from prefrl.data.declarations import Budget
+from prefrl.data.trajectories import Origin, Trajectory
 from prefrl.engine.base_host import BaseHost
-from prefrl.engine.base_world import Givens, SharedWorld, Statements
+from prefrl.engine.base_world import RunInputs, RunOutputs, SharedWorld
 from prefrl.engine.episodes import is_running
 from prefrl.problems.continuous import ContinuousProblem
-from prefrl.protocols import Actor, Learner, NumericOracle, PreferenceOracle
-from prefrl.vocabulary.declarations import Budget
-from prefrl.vocabulary.trajectories import Origin, Trajectory
+from prefrl.protocols.continuous_world import Actor
+from prefrl.protocols.parts import Learner, Planning
 
 
 class ContinuousHost(BaseHost):
@@ -23,13 +25,7 @@ class ContinuousHost(BaseHost):
 
     problem: ContinuousProblem
 
-    def __init__(
-        self,
-        problem: ContinuousProblem,
-        oracle: PreferenceOracle | NumericOracle | None,
-        budget: Budget,
-        seed: int,
-    ) -> None:
+    def __init__(self, problem: ContinuousProblem, oracle: Any, budget: Budget, seed: int) -> None:
         super().__init__(problem, oracle, budget, seed)
         self._seeds = int(self.environment_rng.integers(2**62))  # where a learner's seeds begin
         self._begin(0, [])
@@ -77,12 +73,23 @@ class ContinuousHost(BaseHost):
         arrival: Floats = step.arrival.copy()
         return arrival
 
+    def play(self, policy: Actor, seed: int | None = None, steps: int | None = None) -> Trajectory:
+        state, core = self.reset(seed), self.core
+        while core.live and core.clock != steps:
+            state = self.step(policy(state))
+        core.live = False
+        return self.trajectory()
+
     def trajectory(self, start: int = 0) -> Trajectory:
         """The episode so far, with its true rewards. Only a whole one has an `origin`."""
         actions = np.array(self._actions[start:])
         return Trajectory(
-            *(np.array(self._states[start:]), actions, np.array(self.paid[start:]), start),
-            *(self.core.terminated, bool(self.paid) and self._cut),
+            np.array(self._states[start:]),
+            actions,
+            np.array(self.paid[start:]),
+            start,
+            self.core.terminated,
+            bool(self.paid) and self._cut,
             np.array(self._facts[start:]) if self.problem.labels.outcomes else None,
             None if start else Origin(self._seed, actions[:0]),
         )
@@ -97,19 +104,20 @@ class PlainWorld(SharedWorld):
     def __init__(
         self,
         host: ContinuousHost,
-        statements: Statements,
-        givens: Givens,
+        outputs: RunOutputs,
+        inputs: RunInputs,
         source: Callable[[Trajectory], Floats] | None = None,
         watch: Callable[[Trajectory], None] | None = None,
+        replay: Sequence[Trajectory] = (),
     ) -> None:
-        super().__init__(host, statements, givens)
+        super().__init__(host, outputs, inputs)
         simulator = host.problem.model.simulator
-        self.observation_space, self.action_space = (
-            simulator.observation_space,
-            simulator.action_space,
-        )
-        self.start: Actor | None = givens.start
-        self._source, self._watch = source, watch
+        self.observation_space = simulator.observation_space
+        self.action_space = simulator.action_space
+        self.start: Actor | None = inputs.start
+        self._source, self._watch, self._replay = source, watch, replay
+        # By the id of the policy that a planner gave last: that policy, its learner and the planner
+        self._planners: dict[int, tuple[Actor, Learner, Learner]] = {}
         self._before = host.tally()
 
     @property
@@ -133,10 +141,7 @@ class PlainWorld(SharedWorld):
         return arrival
 
     def play(self, policy: Actor, seed: int | None = None, steps: int | None = None) -> Trajectory:
-        state, core = self.reset(seed), self._core
-        while core.live and core.clock != steps:
-            state = self._host.step(policy(state))
-        core.live, played = False, self.trajectory()
+        played = self._host.hide(self._host.play(policy, seed, steps))
         if self._watch:
             self._watch(played)
         return played
@@ -159,7 +164,16 @@ class PlainWorld(SharedWorld):
             if not self._core.numbers:
                 raise ContractError("it read rewards without declaring Need.NUMBERS in its `needs`")
             return np.array(self._host.paid[start:])
-        steps = self._host.hide(self._host.trajectory(start))
+        return self._relabelled(self._host.hide(self._host.trajectory(start)))
+
+    def replay(self) -> Dataset | None:
+        if not self._replay:
+            return None
+        rewards = np.concatenate([self._relabelled(episode) for episode in self._replay])
+        return attrs.evolve(Dataset.of(self._replay), rewards=rewards)
+
+    def _relabelled(self, steps: Trajectory) -> Floats:
+        assert self._source is not None
         labels = np.asarray(self._source(steps), dtype=float)
         if labels.shape != (len(steps),) or not np.isfinite(labels).all():
             raise ContractError("a source of rewards must give a finite number for each step")
@@ -172,21 +186,24 @@ class PlainWorld(SharedWorld):
         steps: int,
         start: Actor | None = None,
         watch: Callable[[Trajectory], None] | None = None,
+        replay: Sequence[Trajectory] = (),
     ) -> Actor:
-        core, said = (
-            self._core,
-            Statements(start, notes=self._said.notes, warnings=self._said.warnings),
-        )
-        givens = attrs.evolve(self._givens, earlier=(), start=start)
-        inner = PlainWorld(self._host, said, givens, source, watch)
+        _, owner, planner = self._planners.pop(id(start), (None, None, learner))
+        if owner != learner:
+            planner = learner.planner() if isinstance(learner, Planning) else learner
+        core = self._core
+        outputs = RunOutputs(start, notes=self._outputs.notes, warnings=self._outputs.warnings)
+        inputs = attrs.evolve(self._inputs, earlier=(), start=start)
+        inner = PlainWorld(self._host, outputs, inputs, source, watch, replay)
         cap, core.last_start = core.last_start, min(core.last_start, core.steps + steps - 1)
         inner.budget = Budget(steps=max(core.last_start + 1 - core.steps, 0))
         try:
             with self.practice(), contextlib.suppress(Stopped):
-                learner.learn(inner)
+                planner.learn(inner)
         finally:
             core.last_start, core.live = cap, False
-        if not callable(said.policy):
+        if not callable(outputs.policy):
             raise ContractError("its planner never called world.recommend() with a policy")
-        policy: Actor = said.policy
+        policy: Actor = outputs.policy
+        self._planners[id(policy)] = policy, learner, planner
         return policy

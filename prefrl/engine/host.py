@@ -5,23 +5,24 @@ import ctypes
 import math
 import weakref
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import ContractError, InputError
-from prefrl.engine import compiler
+from prefrl.data.declarations import Budget
+from prefrl.data.rater import Rater
+from prefrl.data.trajectories import Trajectory
+from prefrl.engine import compiler, episodes
 from prefrl.engine.base_host import BaseHost
 from prefrl.engine.batch_memory import BatchMemory
 from prefrl.engine.core import Call, Scoring
 from prefrl.engine.sampling import alias_tables
-from prefrl.learned.reward_model import Known
+from prefrl.models.reward_model import Known
 from prefrl.problems.blackbox import BlackBox
-from prefrl.problems.problem import Problem
-from prefrl.protocols import FoldedReward, NumericOracle, PreferenceOracle
-from prefrl.vocabulary.declarations import Budget
-from prefrl.vocabulary.rater import Rater
-from prefrl.vocabulary.trajectories import Trajectory
+from prefrl.problems.tabular import TabularProblem
+from prefrl.protocols.parts import FoldedReward
 
 Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
 CULPRITS = {
@@ -39,15 +40,9 @@ _spare_buffers: dict[int, list[Floats]] = collections.defaultdict(list)
 class Host(BaseHost):
     """The Python side of a tabular world."""
 
-    problem: Problem
+    problem: TabularProblem
 
-    def __init__(
-        self,
-        problem: Problem,
-        oracle: PreferenceOracle | NumericOracle | None,
-        budget: Budget,
-        seed: int,
-    ) -> None:
+    def __init__(self, problem: TabularProblem, oracle: Any, budget: Budget, seed: int) -> None:
         super().__init__(problem, oracle, budget, seed)
         core = self.core
         core._address = ctypes.addressof(core)
@@ -68,7 +63,7 @@ class Host(BaseHost):
     def _point(self, field: str, address: int | None) -> None:
         setattr(self.core, field, address)
 
-    def _describe(self, problem: Problem) -> None:
+    def _describe(self, problem: TabularProblem) -> None:
         core, horizon = self.core, problem.horizon
         core.states, core.actions = problem.model.states, problem.model.actions
         core.continuing = problem.discount is not None
@@ -88,7 +83,7 @@ class Host(BaseHost):
         core.attach("entries", self._entries)
         core.attach("weights", core.discount ** np.arange(horizon))
 
-    def _load_dynamics(self, problem: Problem) -> None:
+    def _load_dynamics(self, problem: TabularProblem) -> None:
         core, model = self.core, problem.model
         cells = model.states * model.actions
         core.outcomes = len(problem.labels.outcomes)
@@ -136,6 +131,10 @@ class Host(BaseHost):
         core = self.core
         return None if self.problem.gaps is None or core.abandoned or core.live else core.regret
 
+    def play(self, policy: Ints) -> Trajectory:
+        episodes.play(self.core, policy)
+        return self.trajectory()
+
     def trajectory(self, start: int = 0) -> Trajectory:
         """The episode so far, with its true rewards."""
         core, end = self.core, self.core.clock
@@ -143,7 +142,9 @@ class Host(BaseHost):
             self.visited[start : end + 1].copy(),
             self.taken[start:end].copy(),
             self.paid[start:end].copy(),
-            *(start, core.terminated, not (core.live or core.terminated)),
+            start,
+            core.terminated,
+            not (core.live or core.terminated),
             self._facts[self._entries[start:end]] if core.outcomes else None,
         )
 

@@ -9,7 +9,7 @@ from numba.core import types
 from prefrl.base.arrays import Floats, Ints
 from prefrl.engine.core import CORE, Core, f8, i8
 from prefrl.engine.jit import native
-from prefrl.mdp.table import MDP
+from prefrl.tabular.table import MDP
 
 # SplitMix64 (Steele, Lea and Flood 2014): a stream is a counter, and `mix` scrambles it.
 STRIDE = np.uint64(0x9E3779B97F4A7C15)

@@ -6,14 +6,11 @@ import numpy as np
 
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import Stopped
-from prefrl.engine import batches, episodes
-from prefrl.engine.base_host import BaseHost
-from prefrl.engine.continuous import ContinuousHost
-from prefrl.engine.host import Host
-from prefrl.problems.continuous import ContinuousProblem
-from prefrl.problems.problem import Problem
-from prefrl.vocabulary.declarations import Budget
-from prefrl.vocabulary.trajectories import Trajectory
+from prefrl.data.declarations import Budget
+from prefrl.data.trajectories import Trajectory
+from prefrl.engine import batches
+from prefrl.engine.opening import open_host
+from prefrl.problems.base import Problem
 
 # Added to a run's seed, so that luck in training is not reused, and the errors of seeds are
 # independent, as an interval over seeds assumes.
@@ -32,42 +29,25 @@ class Trials(NamedTuple):
     first: Trajectory | None = None
 
 
-def _episode(host: BaseHost, policy: Any) -> Trajectory:
-    if isinstance(host, ContinuousHost):
-        state = host.reset(None)
-        while host.core.live:
-            state = host.step(policy(state))
-        return host.trajectory()
-    assert isinstance(host, Host)
-    episodes.play(host.core, policy)
-    return host.trajectory()
-
-
-def try_policy(problem: Problem | ContinuousProblem, policy: Any, count: int, seed: int) -> Trials:
+def try_policy(problem: Problem, policy: Any, count: int, seed: int) -> Trials:
     """Play `count` episodes."""
     scores, totals, first = np.empty(count), np.empty((count, len(problem.labels.outcomes))), None
-    host: BaseHost
-    if isinstance(problem, Problem):
-        host, policy = (
-            Host(problem, None, Budget(), EVALUATION_SEED + seed),
-            policy.astype(np.int64),
-        )
-        host.core.continuing = False
-    else:
-        host = ContinuousHost(problem, None, Budget(), EVALUATION_SEED + seed)
+    host = open_host(problem, None, Budget(), EVALUATION_SEED + seed)
+    host.core.continuing = False
+    if tabular := problem.state_space.finite:
+        policy = policy.astype(np.int64)
     try:
-        if isinstance(problem, Problem) and (problem.mdp or not totals.size) and count > 1:
+        if tabular and (problem.mdp or not totals.size) and count > 1:
             batches.sample_scores(host.core, policy, scores)
             return Trials(scores, totals[:, :0])
         for index in range(count):
-            played = _episode(host, policy)
+            played = host.play(policy)
             if (score := host.attempt("reward", host.score, played)) is None:
                 raise Stopped
             first, scores[index] = first or played, score
             if played.outcomes is not None:
-                totals[index] = (problem.discount or 1.0) ** np.arange(
-                    len(played)
-                ) @ played.outcomes
+                discounts = (problem.discount or 1.0) ** np.arange(len(played))
+                totals[index] = discounts @ played.outcomes
     except Stopped:
         raise (Failed(*host.failure) if host.failure else KeyboardInterrupt) from None
     return Trials(scores, totals, first)

@@ -8,16 +8,40 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import ContractError
+from prefrl.data.trajectories import Answer, Episodes, Trajectory
 from prefrl.engine import batches, episodes, records
-from prefrl.engine.base_world import Givens, SharedWorld, Statements, field
+from prefrl.engine.base_world import RunInputs, RunOutputs, SharedWorld, field
 from prefrl.engine.core import CORE
 from prefrl.engine.host import Host
-from prefrl.mdp.table import MDP
-from prefrl.vocabulary.trajectories import Answer, Episodes, Trajectory
+from prefrl.tabular.table import MDP
 
 ATTRIBUTES = (
-    *("states", "actions", "horizon", "discount", "continuing", "stationary", "black_box"),
-    *("reward_low", "reward_high", "episodes", "steps", "queries", "live", "terminated", "clock"),
+    "states",
+    "actions",
+    "horizon",
+    "discount",
+    "continuing",
+    "stationary",
+    "black_box",
+    "reward_low",
+    "reward_high",
+    "episodes",
+    "steps",
+    "queries",
+    "live",
+    "terminated",
+    "clock",
+)
+EPISODE_METHODS = (
+    "running",
+    "random",
+    "reset",
+    "step",
+    "finish",
+    "play",
+    "episode",
+    "outcome",
+    "rewards",
 )
 ANSWERS = tuple(Answer)
 
@@ -45,19 +69,19 @@ class CompiledWorld(SharedWorld):
     episodes: int = field("episodes")
     steps: int = field("steps")
 
-    def __init__(self, host: Host, statements: Statements, givens: Givens) -> None:
-        super().__init__(host, statements, givens)
+    def __init__(self, host: Host, outputs: RunOutputs, inputs: RunInputs) -> None:
+        super().__init__(host, outputs, inputs)
         self._address, problem = host.core._address, host.problem
         self.branching = problem.branching
         # Copies, so that a learner cannot change the problem for later runs.
         self.allowed: Bools = problem.model.allowed.copy()
         self.reachable: Bools = problem.reachable.copy()
-        self._log = problem.mdp.log if problem.mdp else None
+        self._log = problem.dataset
         self.log = self._log and attrs.evolve(self._log, rewards=None)
 
     def dynamics(self) -> MDP:
         mdp = self._host.problem.mdp
-        if mdp is None or not (self._givens.knows_dynamics or self.log):
+        if mdp is None or not (self._inputs.knows_dynamics or self.log):
             raise ContractError("it read the table without declaring Need.DYNAMICS in its `needs`")
         return attrs.evolve(mdp, rewards=None, log=self.log)
 
@@ -146,17 +170,7 @@ class CompiledWorld(SharedWorld):
         return ANSWERS[batches.compare(self._core, first, second)]
 
 
-for _name in (
-    "running",
-    "random",
-    "reset",
-    "step",
-    "finish",
-    "play",
-    "episode",
-    "outcome",
-    "rewards",
-):
+for _name in EPISODE_METHODS:
     records.add_method(_name, CORE, getattr(episodes, _name))
 for _name in "file", "collect", "size", "clear", "compare":
     records.add_method(_name, CORE, getattr(batches, _name))

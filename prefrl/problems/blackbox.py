@@ -9,9 +9,9 @@ from numpy.random import Generator
 import prefrl.limits as limits
 from prefrl.base.arrays import Bools
 from prefrl.base.errors import ContractError
-from prefrl.mdp import validation
 from prefrl.problems.simulated import Simulated, Step
-from prefrl.protocols import Simulator
+from prefrl.protocols.parts import Simulator
+from prefrl.tabular import validation
 
 
 class BlackBox(Simulated):

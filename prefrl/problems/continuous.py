@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError, InputError
-from prefrl.learned.network import Network
-from prefrl.problems.base import BaseProblem
+from prefrl.base.warnings import warn
+from prefrl.data.declarations import Budget, Offer, Shape
+from prefrl.data.spaces import Real, Space
+from prefrl.data.trajectories import Trajectory
+from prefrl.models.network import Network
+from prefrl.models.policy import Policy
+from prefrl.problems.base import Problem
 from prefrl.problems.simulated import Simulated, Step
-from prefrl.protocols import ContinuousSimulator
-from prefrl.vocabulary.declarations import Budget, Shape
-from prefrl.vocabulary.trajectories import Trajectory
+from prefrl.protocols.parts import ContinuousSimulator
 
 
 class ContinuousBox(Simulated):
@@ -38,13 +41,13 @@ class ContinuousBox(Simulated):
         limits.require_at_most(self.states, limits.OBSERVATION, "numbers in an observation")
         limits.require_at_most(self.actions, limits.ACTIONS, "actions")
         if not self.choices:
-            self._low, self._high = moves.low.astype(float), moves.high.astype(float)
+            self.bounds = Real(moves.low.astype(float), moves.high.astype(float))
             if self.labels.action_form is None:
                 form = " ".join(
                     map(str, [moves.low.dtype, *(self.labels.action_sizes or moves.shape)])
                 )
                 self.labels = attrs.evolve(self.labels, action_form=form)
-            if not np.isfinite([self._low, self._high]).all():
+            if not np.isfinite([moves.low, moves.high]).all():
                 raise InputError(
                     f"Actions need finite bounds, and these are {moves}. Give the Box the least "
                     "and greatest action worth taking. If ClipAction hides its bounds, take that "
@@ -63,16 +66,12 @@ class ContinuousBox(Simulated):
                 raise ContractError(f"it took {action!r}, but actions are 0 to {self.choices - 1}")
             mask = self.simulator.action_mask() if hasattr(self.simulator, "action_mask") else None
             return int(action if mask is None or mask[int(action)] else np.argmax(mask))
-        move = np.minimum(np.maximum(action, self._low), self._high)
-        if move.shape != self._low.shape:
-            raise ContractError(f"it took {action!r}, but actions have the shape {self._low.shape}")
+        move = self.bounds.clip(action)
+        if move.shape != (self.actions,):
+            raise ContractError(f"it took {action!r}, but actions have the shape {(self.actions,)}")
         if math.isnan(sum(move.tolist())):
             raise ContractError(f"it took {action!r}, but an action may not hold NaN")
         return move
-
-    def bounded(self, network: Network) -> Network:
-        """A policy of `Box` actions that keeps within their bounds."""
-        return network.clip(self._low, self._high)
 
     def reset(self, rng: Generator) -> Floats:
         """The first observation of a new episode."""
@@ -108,12 +107,60 @@ class ContinuousBox(Simulated):
                 state = self.step(state, self.action(action), rng).arrival
 
 
-class ContinuousProblem(BaseProblem):
+class ContinuousProblem(Problem):
     """Each episode begins afresh, also with a `discount`."""
 
     model: ContinuousBox
+    offer = Offer.CONTINUOUS
+    default_budget = Budget(steps=200_000)  # as its episodes may cost far more than a table's
+
+    @property
+    def state_space(self) -> Space:
+        return Real.unbounded(self.model.states)
+
+    @property
+    def action_space(self) -> Space:
+        return super().action_space if self.model.choices else self.model.bounds
 
     def shape(self, budget: Budget) -> Shape:
-        """The size of a run on this problem."""
         model = self.model
         return Shape(model.states, model.actions, self.horizon, True, 0, budget, self.labels, True)
+
+    def playable(self, recommended: Any) -> Network:
+        model, network = self.model, recommended
+        if recommended is None:
+            network = Network().affine(np.zeros((model.states, model.actions)))
+            network = network.pick() if model.choices else network
+        elif not callable(recommended):
+            raise ContractError("it recommended something that is not a function of an observation")
+        elif not isinstance(recommended, Network):
+            network = Network().function(recommended)
+        played: Network = network
+        return played if model.choices else played.clip(model.bounds.low, model.bounds.high)
+
+    def adopt(self, policy: Policy, name: str, strict: bool = False) -> Network:
+        model, network, reads = self.model, policy.network, policy.table.shape[1]
+        if network is None:
+            raise InputError(f"{name} is for a tabular problem, and this one is continuous.")
+        if reads != model.states:
+            raise InputError(
+                f"{name} reads {reads} numbers, and an observation has {model.states}."
+            )
+        if np.shape(network(np.zeros(reads))) != (() if model.choices else (model.actions,)):
+            raise InputError(f"{name} is for a problem with other actions.")
+        theirs = network._bounds()
+        ours = () if model.choices else (model.bounds.low, model.bounds.high)
+        if not all(map(np.allclose, theirs, ours)):
+            spans = [" to ".join(map(_listed, ends)) for ends in (theirs, ours)]
+            warn(
+                f"{name} acts from {spans[0]}, and this problem's actions go from {spans[1]}. "
+                "It may have been made for another problem."
+            )
+        return network
+
+    def policy(self, played: Network) -> Policy:
+        return Policy.of(played, self.labels, self.model.states)
+
+
+def _listed(values: Floats) -> str:
+    return " / ".join(f"{value:g}" for value in np.ravel(values)[:6])

@@ -6,8 +6,8 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import InputError
-from prefrl.mdp import planning
-from prefrl.mdp.table import MDP
+from prefrl.tabular import planning
+from prefrl.tabular.table import MDP
 
 LONGEST_FRAME = 1000
 STRAGGLERS = 1e-3  # the share of episodes that may end only after a frame
@@ -32,7 +32,8 @@ def frame_until_the_end(mdp: MDP, rewarded: bool) -> int:
     if rewarded:
         best = planning.action_weights(mdp, planning.stationary_optimal_q(mdp, 1.0).argmax(axis=1))
         values = planning.stationary_values(mdp, best, 1.0)
-        for state in np.flatnonzero(~np.isfinite(values) & (mdp.start > 0))[:1]:
+        if len(faults := np.flatnonzero(~np.isfinite(values) & (mdp.start > 0))):
+            state = faults[0]
             raise InputError(
                 f"With a discount of 1 the values are unbounded: from {mdp.labels.state(state)!r} "
                 "the best policy can go on for ever, and keeps earning or paying. Give a horizon, "

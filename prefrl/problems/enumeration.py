@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from prefrl.base.arrays import Ints
-from prefrl.mdp.table import MDP
-from prefrl.problems.problem import Problem
-from prefrl.vocabulary.trajectories import Trajectory
+from prefrl.data.trajectories import Trajectory
+from prefrl.problems.tabular import TabularProblem
+from prefrl.tabular.table import MDP
 
 MAX_TRAJECTORIES = 5_000
 MAX_POLICIES = 256
@@ -46,7 +46,7 @@ def tails(mdp: MDP, policy: Ints, step: int, state: int) -> Iterator[tuple[float
         ]
 
 
-def enumerated_value(problem: Problem, policy: Ints) -> float | None:
+def enumerated_value(problem: TabularProblem, policy: Ints) -> float | None:
     """The expected score of `policy`, or None if it has too many trajectories."""
     mdp, reward = problem.mdp, problem.reward
     assert mdp is not None and reward is not None
@@ -60,7 +60,7 @@ def enumerated_value(problem: Problem, policy: Ints) -> float | None:
     )
 
 
-def markov_policies(problem: Problem) -> list[Ints] | None:
+def markov_policies(problem: TabularProblem) -> list[Ints] | None:
     """Every deterministic Markov policy, or None if there are too many."""
     allowed, (steps, states) = problem.model.allowed, np.nonzero(problem.decisions)
     if np.log(allowed.sum(axis=1)[states]).sum() > math.log(MAX_POLICIES + 0.5):

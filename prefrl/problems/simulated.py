@@ -10,7 +10,7 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError
-from prefrl.vocabulary.labels import Labels
+from prefrl.data.labels import Labels
 
 
 class Step(NamedTuple):

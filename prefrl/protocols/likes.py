@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from prefrl.data.trajectories import Answer, Trajectory
 from prefrl.protocols.parts import (
     ContinuousSimulator,
     Environment,
@@ -12,7 +13,6 @@ from prefrl.protocols.parts import (
     Simulator,
     TrajectoryReward,
 )
-from prefrl.vocabulary.trajectories import Answer, Trajectory
 
 if TYPE_CHECKING:
     import gymnasium

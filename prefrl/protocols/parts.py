@@ -12,10 +12,10 @@ from typing import Any, Protocol, runtime_checkable
 from numpy.random import Generator
 
 from prefrl.base.arrays import Floats, Ints
-from prefrl.mdp.table import MDP
-from prefrl.vocabulary.declarations import Assessment, Fold
-from prefrl.vocabulary.rater import Rater
-from prefrl.vocabulary.trajectories import Answer, Batch, Trajectory
+from prefrl.data.declarations import Assessment, Fold
+from prefrl.data.rater import Rater
+from prefrl.data.trajectories import Answer, Batch, Trajectory
+from prefrl.tabular.table import MDP
 
 
 @runtime_checkable
@@ -28,7 +28,6 @@ class Environment(Protocol):
 
     def build(self) -> Any:
         """An `MDP`, which runs compiled and is solved exactly, or a simulator of either kind."""
-        ...
 
 
 @runtime_checkable
@@ -45,16 +44,13 @@ class Simulator(Protocol):
     @property
     def states(self) -> int:
         """How many states there are."""
-        ...
 
     @property
     def actions(self) -> int:
         """How many actions there are."""
-        ...
 
     def reset(self, rng: Generator) -> int:
         """Begin an episode and return its first state. Take all randomness from `rng`."""
-        ...
 
     def step(self, state: int, action: int, rng: Generator) -> tuple[Any, ...]:
         """Act in `state`, the latest one. Return the next state, the reward, and if it is over.
@@ -62,7 +58,6 @@ class Simulator(Protocol):
         As in Gymnasium, two more may follow: if it was truncated, and the step's outcomes, as a
         list or by name.
         """
-        ...
 
 
 @runtime_checkable
@@ -79,20 +74,16 @@ class ContinuousSimulator(Protocol):
     @property
     def observation_space(self) -> Any:
         """A `gymnasium.spaces.Box` with one axis."""
-        ...
 
     @property
     def action_space(self) -> Any:
         """A bounded `Box` with one axis, or a `Discrete` that counts from 0."""
-        ...
 
     def reset(self, rng: Generator) -> Floats:
         """Begin an episode and return its first observation."""
-        ...
 
     def step(self, state: Floats, action: Any, rng: Generator) -> tuple[Any, ...]:
         """As `Simulator.step`."""
-        ...
 
 
 @runtime_checkable
@@ -101,7 +92,6 @@ class TrajectoryReward(Protocol):
 
     def score(self, trajectory: Trajectory) -> float:
         """A finite number for a whole episode or for its tail."""
-        ...
 
 
 @runtime_checkable
@@ -110,7 +100,6 @@ class AdditiveReward(Protocol):
 
     def step_discount(self) -> float:
         """The discount per step, counted from the trajectory's first step. 1 for a plain sum."""
-        ...
 
 
 @runtime_checkable
@@ -119,7 +108,6 @@ class WeighingReward(Protocol):
 
     def weigh(self, outcomes: Sequence[str]) -> Floats:
         """A weight for each of these outcomes."""
-        ...
 
 
 @runtime_checkable
@@ -128,7 +116,6 @@ class ModelledReward(Protocol):
 
     def bind(self, mdp: MDP, horizon: int) -> TrajectoryReward:
         """The reward that scores trajectories of this problem."""
-        ...
 
 
 @runtime_checkable
@@ -137,7 +124,6 @@ class FoldedReward(Protocol):
 
     def fold(self) -> Fold:
         """The same function as `score`, in a form that the world can compile."""
-        ...
 
 
 @runtime_checkable
@@ -146,11 +132,9 @@ class SolvableReward(Protocol):
 
     def value(self, mdp: MDP, policy: Ints) -> float | None:
         """The expected score of `policy` (H, S), or None if that is intractable."""
-        ...
 
     def best_policy(self, mdp: MDP, horizon: int) -> Ints | None:
         """A best Markov policy (H, S), or None if that is intractable."""
-        ...
 
 
 @runtime_checkable
@@ -164,7 +148,6 @@ class PreferenceOracle(Protocol):
         Raise `Pause` to end the run without answering. An oracle that speaks for several raters
         sets its attribute `answered_by` to the name of the one who answered.
         """
-        ...
 
 
 @runtime_checkable
@@ -173,7 +156,6 @@ class SimulatedOracle(Protocol):
 
     def rater(self) -> Rater:
         """The rater whose answers this oracle gives."""
-        ...
 
 
 @runtime_checkable
@@ -182,7 +164,6 @@ class AssessingOracle(Protocol):
 
     def assess(self) -> Assessment:
         """What it has to say of the run so far."""
-        ...
 
 
 @runtime_checkable
@@ -191,7 +172,6 @@ class NumericOracle(Protocol):
 
     def reveals_rewards(self) -> bool:
         """True."""
-        ...
 
 
 @runtime_checkable
@@ -204,7 +184,14 @@ class Learner(Protocol):
         It gets a `World`, or a `ContinuousWorld` if it offers that and the problem is one. Keep no
         state between calls, and take all randomness from the world.
         """
-        ...
+
+
+@runtime_checkable
+class Planning(Protocol):
+    """Optional: a learner of numbers that can be stopped, given another reward, and continued."""
+
+    def planner(self) -> Learner:
+        """A fresh learner that, unlike others, keeps its state from one `learn` to the next."""
 
 
 @runtime_checkable
@@ -213,4 +200,3 @@ class FramedLearner(Protocol):
 
     def frame_length(self, discount: float) -> int:
         """Steps in a frame, unless the user gives a horizon."""
-        ...

@@ -1,9 +1,9 @@
 """What a component needs and what it offers."""
 
 from prefrl.base.errors import InputError
+from prefrl.data.declarations import Need, Offer
 from prefrl.registry.blaming import blaming
 from prefrl.registry.loading import Entry, default_registry
-from prefrl.vocabulary.declarations import Need, Offer
 
 
 def needs(component: object) -> frozenset[Need]:
@@ -13,11 +13,9 @@ def needs(component: object) -> frozenset[Need]:
 
 
 def offers(learner: object) -> frozenset[Offer]:
-    """What a learner declares that it offers. `takes_comparisons = True` is a way to say one."""
+    """What a learner declares that it offers."""
     with blaming("learner", learner):
         declared = set(map(Offer, getattr(learner, "offers", ())))
-        if getattr(learner, "takes_comparisons", False):
-            declared.add(Offer.EARLIER_ANSWERS)
     return frozenset(declared if Offer.CONTINUOUS in declared else {*declared, Offer.TABULAR})
 
 
@@ -35,6 +33,6 @@ def learners_with(offer: Offer) -> list[Entry]:
 
 def learner_for(role: Offer, purpose: str) -> Entry:
     """The learner that fills a role, which is needed for `purpose`."""
-    for entry in learners_with(role):
-        return entry
+    if found := learners_with(role):
+        return found[0]
     raise InputError(f"No installed learner can {purpose}. Is a plugin switched off?")

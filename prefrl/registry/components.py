@@ -7,7 +7,7 @@ from typing import Any, Literal, overload
 import attrs
 
 from prefrl.base.errors import InputError, PluginError, PrefrlError, suggest
-from prefrl.protocols import (
+from prefrl.protocols.parts import (
     ContinuousSimulator,
     Environment,
     Learner,

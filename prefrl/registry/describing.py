@@ -11,11 +11,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from prefrl.learned.policy import Policy
-from prefrl.mdp.table import MDP
+from prefrl.models.policy import Policy
 from prefrl.registry import specs
 from prefrl.registry.functions import FunctionComponent, unwrapped
 from prefrl.registry.loading import Entry, default_registry
+from prefrl.tabular.table import MDP
 
 
 def fields_of(factory: object) -> list["attrs.Attribute[Any]"]:

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 from numpy.random import Generator
 
-from prefrl.protocols import World
-from prefrl.vocabulary.trajectories import Answer, Batch, Trajectory
+from prefrl.data.trajectories import Answer, Batch, Trajectory
+from prefrl.protocols.world import World
 
 
 class FunctionComponent:

@@ -81,7 +81,7 @@ class Registry:
             reason = error if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
             raise PluginError(
                 f"The plugin {name!r} of {package} failed to load: {reason}"
-                + "." * (str(reason)[-1:] not in ".?")
+                + ("." if str(reason)[-1:] not in ".?" else "")
             ) from error
 
     def add(self, plugin: object, name: str, package: str) -> None:

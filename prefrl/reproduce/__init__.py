@@ -7,16 +7,17 @@ from pathlib import Path
 import attrs
 
 from prefrl.base.files import output_folder, write_whole
-from prefrl.experiments.experiment import Job, plan, read_experiments
-from prefrl.experiments.store import Store
-from prefrl.report.intervals import method
-from prefrl.report.pages import write_page, write_table
-from prefrl.report.series import load_panels
-from prefrl.report.tables import MIN_SEEDS_FOR_VERDICT
+from prefrl.reports.intervals import method
+from prefrl.reports.rendering import write_page, write_table
+from prefrl.reports.series import load_panels
+from prefrl.reports.tables import MIN_SEEDS_FOR_VERDICT
 from prefrl.reproduce import bsad, ours, rlsvi
-from prefrl.reproduce.finding import Judge, verdicts
+from prefrl.reproduce.finding import ClaimTest, verdicts
+from prefrl.runs import identity
+from prefrl.storage.store import Store
+from prefrl.sweeps.experiment import Job, plan, read_experiments
 
-PARTS: dict[str, tuple[str, Judge]] = {
+PARTS: dict[str, tuple[str, ClaimTest]] = {
     "batch-sizes": ("BSAD, Figure 2a: batch sizes", bsad.batch_sizes),
     "adaptive-stopping": ("BSAD, Figure 2b: adaptive stopping", bsad.adaptive_stopping),
     "baselines": ("BSAD, Figure 2c and Table 2: the baselines", bsad.baselines),
@@ -48,7 +49,9 @@ def reproduce_claims(
         for name, (title, judge) in PARTS.items():
             run(jobs[name], folder / f"{name}.db")
             with Store(folder / f"{name}.db") as store:  # which may hold other runs too
-                wanted = {store.find(job.composition) or 0: job.seeds for job in jobs[name]}
+                wanted = {
+                    identity.find(store, job.composition) or 0: job.seeds for job in jobs[name]
+                }
             panels = load_panels(folder / f"{name}.db", wanted)
             count = min(len(series.seeds) for panel in panels for series in panel.series)
             findings = judge(panels, scratch / name)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from prefrl.base.arrays import Floats
-from prefrl.report import figures
-from prefrl.report.intervals import bootstrap_band
-from prefrl.report.series import Panel, Series
+from prefrl.reports import figures
+from prefrl.reports.intervals import bootstrap_band
+from prefrl.reports.series import Panel, Series
 from prefrl.reproduce.finding import (
     GUIDE,
     Finding,

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 
 from prefrl.base.arrays import Floats
 from prefrl.registry import specs
-from prefrl.report import figures
-from prefrl.report.intervals import mean_of
-from prefrl.report.lettering import lettered
-from prefrl.report.series import Axis, Panel, Series
-from prefrl.report.tables import MIN_SEEDS_FOR_VERDICT
+from prefrl.reports import figures
+from prefrl.reports.figures import lettered
+from prefrl.reports.intervals import mean_of
+from prefrl.reports.series import Axis, Panel, Series
+from prefrl.reports.tables import MIN_SEEDS_FOR_VERDICT
 
 
 class Finding(NamedTuple):
@@ -27,12 +27,12 @@ class Finding(NamedTuple):
 
 
 # Judges the claims that the study bears on, and given a path, draws its figure there
-Judge: TypeAlias = Callable[[list[Panel], Path | None], list[Finding]]
+ClaimTest: TypeAlias = Callable[[list[Panel], Path | None], list[Finding]]
 RESAMPLINGS = 60
 GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 
-def verdicts(judge: Judge, panels: list[Panel], findings: list[Finding]) -> list[str]:
+def verdicts(judge: ClaimTest, panels: list[Panel], findings: list[Finding]) -> list[str]:
     """For each finding "yes" or "no", unless other seeds could well have given the other."""
     count = min(len(series.seeds) for panel in panels for series in panel.series)
     if count < MIN_SEEDS_FOR_VERDICT:

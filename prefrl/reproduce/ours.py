@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from prefrl.report import figures
-from prefrl.report.series import Panel
+from prefrl.reports import figures
+from prefrl.reports.series import Panel
 from prefrl.reproduce.finding import GUIDE, Finding, draw_values, learner, mean, renamed
 
 

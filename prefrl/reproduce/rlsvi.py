@@ -6,8 +6,8 @@ import numpy as np
 
 from prefrl.base.arrays import Floats
 from prefrl.registry import specs
-from prefrl.report import figures
-from prefrl.report.series import Panel, Series
+from prefrl.reports import figures
+from prefrl.reports.series import Panel, Series
 from prefrl.reproduce.finding import GUIDE, Finding, fit, renamed, setting
 
 

@@ -1,9 +1,11 @@
 """What several learners share. These also work inside `jit` functions, unless a docstring says
 that one is for set-up or for Python."""
 
-from prefrl.base.arrays import flatten, joint_mask
-from prefrl.learned.features import ContinuousFeatures, FeatureMap, Features
-from prefrl.problems.problem import frame_length
+from prefrl.base.arrays import flatten, joint_mask, unflatten
+from prefrl.data.spaces import Finite
+from prefrl.models.features import ContinuousFeatures, FeatureMap, Features
+from prefrl.problems.tabular import frame_length
+from prefrl.registry.abilities import learner_for
 from prefrl.toolkit.choice import best_action, greedy_policy, random_policy
 from prefrl.toolkit.counts import Counts, layer_of, mean_next, new_counts, plan, record_episode
 from prefrl.toolkit.duels import (
@@ -25,6 +27,7 @@ __all__ = [
     "Explorer",
     "FeatureMap",
     "Features",
+    "Finite",
     "Navigator",
     "RewardFit",
     "aim_navigator",
@@ -38,6 +41,7 @@ __all__ = [
     "joint_mask",
     "layer_of",
     "leader",
+    "learner_for",
     "mean_next",
     "navigate",
     "new_counts",
@@ -48,5 +52,6 @@ __all__ = [
     "random_policy",
     "record_episode",
     "steps_left",
+    "unflatten",
     "win_rate",
 ]

@@ -5,7 +5,7 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import inline
-from prefrl.protocols import World
+from prefrl.protocols.world import World
 
 
 @inline

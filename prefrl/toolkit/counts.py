@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 import prefrl.limits as limits
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import inline, jit
-from prefrl.protocols import World
+from prefrl.protocols.world import World
 
 
 class Counts(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.base.arrays import Bools, Floats, Ints
+from prefrl.data.trajectories import Answer
 from prefrl.engine.jit import inline
-from prefrl.protocols import World
-from prefrl.vocabulary.trajectories import Answer
+from prefrl.protocols.world import World
 
 
 class Duels(NamedTuple):

@@ -15,7 +15,7 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import inline
-from prefrl.protocols import World
+from prefrl.protocols.world import World
 from prefrl.toolkit.choice import best_action
 
 UNTRIED = 1e300

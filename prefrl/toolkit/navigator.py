@@ -14,7 +14,7 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import inline, jit
-from prefrl.protocols import World
+from prefrl.protocols.world import World
 from prefrl.toolkit.choice import best_action
 from prefrl.toolkit.counts import Counts, layer_of
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prefrl.base.arrays import Floats, Ints
-from prefrl.protocols import World
+from prefrl.protocols.world import World
 from prefrl.toolkit.choice import greedy_policy
 from prefrl.toolkit.counts import Counts, plan
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from prefrl.base.arrays import Floats, Ints
+from prefrl.data.trajectories import Answer
 from prefrl.engine.jit import inline, jit
-from prefrl.learned.features import Features
-from prefrl.learned.reward_model import RewardModel
-from prefrl.protocols import World
-from prefrl.vocabulary.trajectories import Answer
+from prefrl.models.features import Features
+from prefrl.models.reward_model import RewardModel
+from prefrl.protocols.world import World
 
 SHARES = {Answer.FIRST: 1.0, Answer.SECOND: 0.0, Answer.TIE: 0.5}
 NEWTON_STEPS = 200

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, Answer, Comparison, InputError, Stop, compose, create
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp.planning import uniform_value
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl.tabular.planning import uniform_value
 
 SMALL = "random:states=3,actions=2"
 

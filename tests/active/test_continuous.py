@@ -1,4 +1,3 @@
-import itertools
 import math
 
 import numpy as np
@@ -7,11 +6,20 @@ from gymnasium.spaces import Box, Discrete
 from scipy.spatial import KDTree
 
 import prefrl
-from prefrl import Answer, InputError, Interview, Labels, Need, Network, Offer, Policy, RewardModel
+from prefrl import (
+    Answer,
+    InputError,
+    Interview,
+    Labels,
+    Need,
+    Network,
+    Offer,
+    Policy,
+    RewardModel,
+)
+from prefrl.planners.exploration import Actions
+from prefrl.planners.prototypes import PrototypeMDP, interpolate, local_fits, spread_out
 from prefrl_active import Active
-from prefrl_active.continuous import parts, pilot, planners
-from prefrl_active.continuous.actions import Actions
-from prefrl_active.continuous.atlas import Atlas, Steps, interpolate, local_fits, spread_out
 
 
 class Slider:
@@ -97,8 +105,8 @@ def test_a_table_weighs_a_distant_prize_by_the_discount(discount, action):
     rng = np.random.default_rng(0)
     before, actions = rng.random((2000, 1)), rng.integers(2, size=2000)
     after = np.maximum(before + 0.04 * actions[:, None] - 0.02, 0)
-    seen = Steps(before, actions, after, 1.0 * (after[:, 0] >= 1), np.zeros((2000, 0)))
-    atlas = Atlas(seen, Actions(Discrete(2)), 100, rng)
+    seen = prefrl.Dataset(np.arange(2001), before, actions, after, after[:, 0] >= 1)
+    atlas = PrototypeMDP(seen, Actions(Discrete(2)), 100, rng)
     rewards = 100 * atlas.steps.ends + 0.1 * (atlas.steps.actions == 0)
     assert atlas.solve(rewards, discount)(np.array([0.5])) == action
 
@@ -205,17 +213,7 @@ def test_parameters_that_cannot_apply_are_refused(learner, env, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("env", "lengths"), [(Slider(), [None, 4, None]), (Corridor(-1), [None])])
-def test_short_trials_go_first_only_where_nothing_ends(env, lengths, monkeypatch):
-    for name, value in {"WIDEST": 0, "SPRINT": 4, "SPRINTER": "ars:length=4"}.items():
-        monkeypatch.setattr(parts, name, value)
-    monkeypatch.setattr(pilot, "STRETCH", 200)
-    used, train = [], planners.Trainer.train
-
-    def watched(trainer, *arguments):
-        used.append(trainer._learner.length)
-        return train(trainer, *arguments)
-
-    monkeypatch.setattr(planners.Trainer, "train", watched)
-    prefrl.compose("active", env=env, queries=6)
-    assert [length for length, _ in itertools.groupby(used)] == lengths
+@pytest.mark.parametrize("seed", [0, 1])
+def test_thirty_answers_swing_a_pendulum_up(seed):
+    """Random play earns about -1,250, and holding it upright from any start about -150."""
+    assert prefrl.compose("active", env="gym:Pendulum-v1", queries=30, seed=seed).value > -300

@@ -6,12 +6,12 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from prefrl import Answer
+from prefrl_active.acquisition import acquisition, choose_pair
 from prefrl_active.design import Design
 from prefrl_active.likelihood import Likelihood, Raters
 from prefrl_active.posterior import Posterior
 from prefrl_active.prior import Family, Prior
-from prefrl_active.questions import choose_pair, lessons
-from prefrl_active.tabular.effects import table_families
+from prefrl_active.tabular.features import table_families
 from tests.active.shapes import features_of
 
 ARMS = features_of(horizon=1, layers=1, states=1, actions=3, discount=1.0)
@@ -80,18 +80,18 @@ def test_few_coordinates_give_the_answers_the_covariance_that_all_effects_do():
 def test_a_jackpot_s_odds_are_its_prior_odds_times_a_bayes_factor():
     prior = Prior.of(table_families(ARMS, 1, continuing=False))
     posterior = Posterior(prior, np.random.default_rng(0))
-    np.testing.assert_allclose(posterior.jackpots(), prior.standouts / (1 + prior.standouts))
+    np.testing.assert_allclose(posterior.jackpots(), prior.outliers / (1 + prior.outliers))
     posterior.observe(duel(0, 1), Answer.FIRST)
     posterior.observe(duel(1, 2), Answer.TIE)
 
     # Particles that see no difference between the arms, and a rater of middling traits
-    posterior.particles.position[:], posterior.particles.temperaments[:] = 0, 0
+    posterior.particles.position[:], posterior.particles.rater_parameters[:] = 0, 0
     rater = Raters.from_normals(np.zeros(3))
     (win, _, tie), slip = odds(0.0, rater), rater.lapse / 3
     factors = np.array([(1 - 2 * slip) / win, slip / win * slip / tie, slip / tie])
     arms = np.flatnonzero(prior.family == 1)
     after = posterior.jackpots()[arms]
-    np.testing.assert_allclose(after / (1 - after), prior.standouts[arms] * factors, rtol=1e-4)
+    np.testing.assert_allclose(after / (1 - after), prior.outliers[arms] * factors, rtol=1e-4)
 
 
 @pytest.mark.slow
@@ -137,7 +137,7 @@ def test_a_lesson_is_the_variance_that_the_answer_explains():
     rng = np.random.default_rng(0)
     raters, leads, stakes = some_raters(rng, 40), rng.normal(size=(5, 40)), rng.normal(size=(40, 3))
     stakes -= stakes.mean(axis=0)
-    for lead, lesson in zip(leads, lessons(raters, stakes)(leads), strict=True):
+    for lead, lesson in zip(leads, acquisition(raters, stakes)(leads), strict=True):
         explained = sum(
             chance.mean() * (np.average(stakes, axis=0, weights=chance) ** 2).sum()
             for chance in odds(lead, raters)
@@ -150,7 +150,7 @@ def test_the_question_is_about_what_is_at_stake_not_what_is_least_known():
     rng = np.random.default_rng(0)
     matters, idle = rng.normal(size=(2, 500))
     returns, stakes = np.array([0 * idle, 10 * idle, matters]), (matters - matters.mean())[:, None]
-    worth, welcome = lessons(some_raters(rng, 500), stakes), 1 - np.eye(3)
+    worth, welcome = acquisition(some_raters(rng, 500), stakes), 1 - np.eye(3)
     assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) == {0, 2}
     welcome[0, 2] = welcome[2, 0] = 0
     assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) != {0, 2}

@@ -6,11 +6,10 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Trajectory
-from prefrl.mdp import planning
+from prefrl.planners import Dynamics, ModelLearner, PlanningTask
+from prefrl.tabular import planning
 from prefrl.toolkit import Features
-from prefrl_active.tabular.dynamics import Dynamics, Frame
-from prefrl_active.tabular.exploration import Experience
-from prefrl_active.tabular.parts import KINDS
+from prefrl_active.tabular.setup import KINDS
 from tests.active.shapes import features_of
 
 
@@ -36,7 +35,7 @@ def test_plans_and_their_events_give_the_exact_values(layers, discount):
     )
     cells = paid[np.minimum(np.arange(len(events.columns)), layers - 1)].ravel()
     reward = np.concatenate([cells, arriving, ending, np.zeros(4)])[:, None].astype(np.float32)
-    model = Dynamics.from_table(Frame(events, mdp.allowed, 5, False), mdp)
+    model = Dynamics.from_table(PlanningTask(events, mdp.allowed, 5, False), mdp)
 
     exact = planning.optimal_q(mdp, 5, discount)
     for h, q, _ in model.backups(reward):
@@ -56,7 +55,7 @@ def test_actions_with_the_same_outcomes_keep_their_own_rewards():
     reward = np.zeros((events.size, 1), np.float32)
     reward[:4, 0] = 1, 2, 3, 7
     mdp = MDP.from_rows(rows)
-    dynamics = Dynamics.from_table(Frame(events, mdp.allowed, 2, False), mdp)
+    dynamics = Dynamics.from_table(PlanningTask(events, mdp.allowed, 2, False), mdp)
     q = {step: values for step, values, _ in dynamics.backups(reward)}
     # With one step left, the states are worth 3 and 7.
     np.testing.assert_allclose(q[0][0, :, 0], [1 + 5, 2 + 4, 3 + 5])
@@ -67,8 +66,8 @@ def explored(env):
 
     def learner(world):
         features = Features(world, KINDS, every_cell=True)
-        frame = Frame(features, world.allowed, world.horizon, False)
-        found.extend((world, frame, Experience(world, frame)))
+        frame = PlanningTask(features, world.allowed, world.horizon, False)
+        found.extend((world, frame, ModelLearner(world, frame)))
         found[2].explore(500_000)
 
     prefrl.compose(learner, env=env, episodes=10**6)

@@ -6,10 +6,10 @@ import pytest
 from scipy.sparse import csr_array
 
 from prefrl import MDP, Answer, Comparison, Labels, Log, Stop, Trajectory, compose
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl_active.tabular.caution import LogCaution
-from prefrl_active.tabular.effects import table_families, windfalls
+from prefrl.planners import LogPessimism
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl_active.tabular.features import table_families, windfalls
 from tests.active.shapes import features_of
 
 pytestmark = pytest.mark.slow
@@ -128,7 +128,7 @@ def test_where_a_log_simply_stops_is_valued_like_the_worst_state():
     log = Log(np.arange(4), 0 * steps, steps, steps, steps == 1)
     later, means = np.array([[-5], [0], [0]], "f4"), np.zeros((3, 3, 1), "f4")
     means[0, 0] = -5
-    caution = LogCaution(attrs.evolve(table, log=log), log)
+    caution = LogPessimism(attrs.evolve(table, log=log), log)
     assert caution.pessimism(later, means)[0, :, 0].tolist() == [0, 0, 5]
 
 

@@ -9,9 +9,9 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Answer, InputError, Interview, Labels, Log, Network, RewardModel
-from prefrl.experiments.posing import build_environment, pose
-from prefrl.report.account import visits
-from prefrl.report.rules import simplify
+from prefrl.problems.building import build_environment, build_problem
+from prefrl.reports.evidence import visits
+from prefrl.reports.rules import simplify
 from prefrl.toolkit import Features
 
 # A machine wears by one at each step that it runs, which makes that many parts bad.
@@ -167,7 +167,7 @@ def test_on_a_simulator_a_policy_meets_only_the_states_that_it_gets_to():
         def step(self, state, action, rng):
             return min(state + action, 3), 0.0, False
 
-    problem = pose(build_environment(Line()), None, 3, None)[0]
+    problem = build_problem(build_environment(Line()), None, 3, None)[0]
     assert visits(problem, np.zeros((3, 4), int)).sum(axis=0) == pytest.approx([3, 0, 0, 0])
 
 
@@ -178,7 +178,7 @@ def test_one_rule_serves_for_an_action_and_its_stand_in():
         *np.transpose(moves), [0] * len(moves), np.ones(len(moves)),
         attributes={"level": range(8)}, start=np.full(8, 1 / 8),
     )  # fmt: skip
-    problem = pose(build_environment(mdp), None, 1, None)[0]
+    problem = build_problem(build_environment(mdp), None, 1, None)[0]
     found = simplify(problem, np.array([[2, 1, 2, 1, 2, 0, 2, 0]]), None)
     assert found.loss == 0
     assert sorted(rule.actions for rule in found.rules) == [["2", "0"], ["2", "1"]]

@@ -6,7 +6,7 @@ from scipy import stats
 
 import prefrl
 from prefrl import MDP
-from prefrl.mdp.planning import optimal_q
+from prefrl.tabular.planning import optimal_q
 from prefrl_classic import UCBVI, psrl, ucbvi
 from prefrl_classic.model import new_model, play_and_record, record
 

@@ -6,7 +6,7 @@ import pytest
 
 import prefrl
 from prefrl import MDP, InputError
-from prefrl.mdp.planning import optimal_q
+from prefrl.tabular.planning import optimal_q
 from prefrl_classic import QLearning
 from prefrl_classic.q_learning import _learn, _new_tables
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prefrl import MDP, analyze, compose
-from prefrl.odds.laws import Law, batch_mean, merged
+from prefrl.returns.distributions import Distribution, batch_mean, merged
 
 
 def chances(found, oracle):
@@ -77,7 +77,7 @@ def test_the_estimate_of_queries_is_near_what_bsad_asks():
 
 def test_approximations_keep_the_mean():
     rng = np.random.default_rng(0)
-    whole = Law(np.sort(rng.normal(size=3000)), rng.dirichlet(np.ones(3000)))
+    whole = Distribution(np.sort(rng.normal(size=3000)), rng.dirichlet(np.ones(3000)))
     small = merged(whole.values, whole.weights, 32)
     batch = batch_mean(small, 50)
     assert not small.exact and len(small.values) <= 32
@@ -89,12 +89,13 @@ def test_sampled_tails_agree_with_backward_induction():
     def total(trajectory):
         return trajectory.rewards.sum()
 
-    from prefrl.experiments.posing import build_environment, pose
-    from prefrl.odds.tails import Tails
+    from prefrl.problems.building import build_environment, build_problem
+    from prefrl.returns.tail_returns import TailReturns
 
     env, policy = build_environment("random"), np.zeros((10, 10), dtype=int)
     summed, sampled = (
-        Tails(pose(env, r, None, None)[0], policy).law(2, 3, 1) for r in (None, total)
+        TailReturns(build_problem(env, r, None, None)[0], policy).distribution(2, 3, 1)
+        for r in (None, total)
     )
     assert not sampled.exact
     assert sampled.mean == pytest.approx(summed.mean, abs=4 * (summed.variance / 1000) ** 0.5)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, Answer, InputError, Status, compose, toolkit
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 
 def results(learner, oracle=None, seeds=200, **settings):

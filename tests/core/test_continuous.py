@@ -7,11 +7,11 @@ from gymnasium.spaces import Box, Discrete, MultiBinary
 
 import prefrl
 from prefrl import Answer, InputError, Interview, Need, Network, Offer, PluginError, Policy, testing
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.dispatch import Workers
-from prefrl.experiments.running import results
-from prefrl.experiments.store import Store
-from prefrl.interview.export import stored_answers
+from prefrl.runs.composition import assemble
+from prefrl.storage.reading import stored_answers
+from prefrl.storage.store import Store
+from prefrl.sweeps.dispatch import Workers
+from prefrl.sweeps.execution import results
 from prefrl.toolkit import ContinuousFeatures
 
 
@@ -101,6 +101,32 @@ def test_a_planner_gets_the_learned_reward_and_its_own_allowance():
     result = prefrl.compose(learner(outer), env=Line(), queries=0)
     assert seen == [(4, [-1] * 4, -1), (6, [-1] * 2, -1)]
     assert (result.steps, result.policy([0.0])) == (6, [-1.0])
+
+
+def test_a_planner_keeps_its_state_and_its_stored_steps_take_the_new_reward():
+    seen = []
+
+    class Counting:
+        calls = 0
+
+        def planner(self):
+            return Counting()
+
+        def learn(self, world):
+            self.calls += 1
+            seen.append((self.calls, world.replay().rewards.tolist()))
+            world.recommend(pushing(0.0))
+
+    def outer(world):
+        inner, stored, policy = Counting(), [world.play(pushing(0.5))], None
+        for weight in 2, -4:
+            policy = world.train(
+                inner, lambda t, w=weight: w * t.outcomes[:, 0], 4, policy, replay=stored
+            )
+        world.recommend(world.train(inner, lambda t: t.outcomes[:, 0], 4, replay=stored))
+
+    prefrl.compose(learner(outer), env=Line())
+    assert seen == [(1, [1] * 4), (2, [-2] * 4), (1, [0.5] * 4)]
 
 
 def test_a_preference_learner_cannot_read_rewards():

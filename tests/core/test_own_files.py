@@ -78,7 +78,7 @@ def test_an_output_replaces_the_last_but_not_an_edit_or_an_input(cli):
 def test_a_report_that_fails_leaves_the_last_one(monkeypatch):
     prefrl.Study("sweep.db").report("d")
     before = contents()
-    monkeypatch.setattr("jinja2.Template.render", lambda *_: 1 / 0)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         prefrl.Study("sweep.db").report("d")
     assert contents() == before

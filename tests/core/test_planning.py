@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, InputError, analyze, compose, create
-from prefrl.experiments.posing import build_environment, pose
-from prefrl.experiments.valuation import Valuation, sample_scores
-from prefrl.mdp import planning
 from prefrl.problems import enumeration
+from prefrl.problems.building import build_environment, build_problem
+from prefrl.runs.evaluator import Evaluator, sample_scores
+from prefrl.tabular import planning
 
 
 def problem(env, reward=None, horizon=None):
-    return pose(build_environment(env), reward, horizon, None)[0]
+    return build_problem(build_environment(env), reward, horizon, None)[0]
 
 
 @pytest.mark.parametrize(("horizon", "value"), [(10, 0.352384), (20, 3.397264), (50, 16.072108)])
@@ -53,11 +53,11 @@ def test_large_and_small_stationary_solvers_agree_with_a_long_horizon():
 @pytest.mark.parametrize("reward", ["additive", "discounted:0.5", "risk-averse:2", "best-step"])
 def test_exact_values_equal_the_mean_over_all_trajectories(reward):
     posed = problem("random:3,actions=2,seed=4", reward, 3)
-    valuation, policies = Valuation.of(posed), enumeration.markov_policies(posed)
+    evaluator, policies = Evaluator.of(posed), enumeration.markov_policies(posed)
     listed = [enumeration.enumerated_value(posed, policy) for policy in policies]
     assert len(policies) == 2**7
-    np.testing.assert_allclose([valuation.exact(policy) for policy in policies], listed)
-    assert valuation.optimal_value == pytest.approx(max(listed))
+    np.testing.assert_allclose([evaluator.exact(policy) for policy in policies], listed)
+    assert evaluator.optimal_value == pytest.approx(max(listed))
 
 
 @pytest.mark.parametrize("reward", ["additive", "discounted:0.5", "risk-averse:2", "best-step"])
@@ -65,7 +65,7 @@ def test_the_compiled_world_scores_as_the_reward_does(reward):
     posed = problem("random:3,actions=2,seed=4", reward, 3)
     policy = np.array([[0, 1, 0], [1, 1, 0], [0, 0, 1]])
     scores = sample_scores(posed, policy, 40_000)
-    assert abs(scores.mean() - Valuation.of(posed).exact(policy)) < 4 * scores.std() / 200
+    assert abs(scores.mean() - Evaluator.of(posed).exact(policy)) < 4 * scores.std() / 200
 
 
 def test_risk_aversion_has_its_closed_form_on_the_lottery():
@@ -107,5 +107,5 @@ def test_risk_aversion_that_overflows_says_so():
 
 @pytest.mark.parametrize("env", ["riverswim", "deepsea:5"])
 def test_a_vanishing_aversion_is_risk_neutral(env):
-    values = (Valuation.of(problem(env, r)).optimal_value for r in ("risk-averse:1e-18", None))
+    values = (Evaluator.of(problem(env, r)).optimal_value for r in ("risk-averse:1e-18", None))
     assert next(values) == pytest.approx(next(values))

@@ -1,16 +1,16 @@
 import pytest
 
 import prefrl
-from prefrl.experiments.posing import build_environment, pose
-from prefrl.experiments.valuation import Valuation
+from prefrl.problems.building import build_environment, build_problem
+from prefrl.runs.evaluator import Evaluator
 from prefrl_envs import File
 
 
 @pytest.fixture
 def optimum():
     def solve(env, horizon=None, discount=None):
-        problem, _ = pose(build_environment(env), None, horizon, discount)
-        return Valuation.of(problem).optimal_value
+        problem, _ = build_problem(build_environment(env), None, horizon, discount)
+        return Evaluator.of(problem).optimal_value
 
     return solve
 

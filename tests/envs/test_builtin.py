@@ -7,7 +7,7 @@ import pytest
 
 import prefrl
 from prefrl import InputError
-from prefrl.mdp import planning
+from prefrl.tabular import planning
 from prefrl_envs import Bandit, DeepSea, IcuSepsis, Lottery, RandomMDP, RiverSwim
 
 

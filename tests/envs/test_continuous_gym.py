@@ -10,7 +10,7 @@ from gymnasium import spaces, wrappers
 
 import prefrl
 from prefrl import InputError, Network, Offer
-from prefrl.experiments.posing import build_environment
+from prefrl.problems.building import build_environment
 from prefrl.toolkit import flatten
 
 

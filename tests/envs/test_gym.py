@@ -12,10 +12,10 @@ from gymnasium.utils.env_checker import check_env
 
 import prefrl
 from prefrl import MDP, InputError, PluginError
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.posing import build_environment
-from prefrl.experiments.run import Run
-from prefrl.mdp import planning
+from prefrl.problems.building import build_environment
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl.tabular import planning
 from prefrl_envs import to_gymnasium
 
 

@@ -8,7 +8,7 @@ import prefrl
 import prefrl.testing
 from prefrl import MDP, InputError, Offer, RewardModel
 from prefrl.checks.fixtures import Slide
-from prefrl.experiments.posing import build_environment
+from prefrl.problems.building import build_environment
 from prefrl.toolkit import ContinuousFeatures, Features
 from prefrl_envs import LearnedReward, from_gymnasium, to_gymnasium
 

@@ -6,10 +6,10 @@ import pytest
 import prefrl
 from prefrl import MDP, InputError, Trajectory
 from prefrl.checks.fixtures import small_mdp
-from prefrl.experiments.posing import build_environment, pose
-from prefrl.experiments.valuation import Valuation
-from prefrl.mdp import planning
+from prefrl.problems.building import build_environment, build_problem
 from prefrl.problems.enumeration import enumerated_value
+from prefrl.runs.evaluator import Evaluator
+from prefrl.tabular import planning
 from prefrl_rewards import Advantage, Weighted
 
 CHOICE = MDP.from_rows(
@@ -18,7 +18,7 @@ CHOICE = MDP.from_rows(
 
 
 def posed(env, reward, horizon=None):
-    return pose(build_environment(env), reward, horizon, None)[0]
+    return build_problem(build_environment(env), reward, horizon, None)[0]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def posed(env, reward, horizon=None):
 def test_weights_go_by_name_or_by_position(reward, paid):
     problem = posed(CHOICE, reward)
     assert problem.mdp.rewards.tolist() == paid
-    assert Valuation.of(problem).optimal_value == max(paid)
+    assert Evaluator.of(problem).optimal_value == max(paid)
 
 
 @pytest.mark.parametrize(
@@ -57,15 +57,15 @@ def test_bad_weights_are_explained(weights, message):
 @pytest.mark.parametrize("barred", [False, True])
 def test_the_summed_advantages_of_a_policy_are_its_return_less_the_optimum(barred):
     mdp, rng = small_mdp(barred=barred), np.random.default_rng(0)
-    problem, best = posed(mdp, "advantage"), Valuation.of(posed(mdp, None)).optimal_value
-    valuation = Valuation.of(problem)
+    problem, best = posed(mdp, "advantage"), Evaluator.of(posed(mdp, None)).optimal_value
+    evaluator = Evaluator.of(problem)
     for _ in range(3):
         policy = (rng.random((4, *mdp.allowed.shape)) * mdp.allowed).argmax(axis=2)
         loss = planning.policy_value(mdp, policy) - best
-        assert valuation.value(policy).value == pytest.approx(loss)
+        assert evaluator.value(policy).value == pytest.approx(loss)
         assert enumerated_value(problem, policy) == pytest.approx(loss)
-    assert valuation.optimal_value == 0
-    assert planning.policy_value(mdp, valuation.best_policy) == pytest.approx(best)
+    assert evaluator.optimal_value == 0
+    assert planning.policy_value(mdp, evaluator.best_policy) == pytest.approx(best)
 
 
 def test_advantage_judges_the_gamble_and_not_its_luck():

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import prefrl
 from prefrl import MDP, InputError, limits
-from prefrl.experiments.posing import build_environment
-from prefrl.mdp import planning
+from prefrl.problems.building import build_environment
+from prefrl.tabular import planning
 from prefrl_envs import File
 
 HEADER = "state,action,next_state,probability,reward\n"

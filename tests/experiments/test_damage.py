@@ -8,7 +8,7 @@ import pytest
 
 import prefrl
 from prefrl import Experiment, InputError, limits
-from prefrl.experiments import study_file
+from prefrl.storage import file
 
 
 @pytest.fixture
@@ -26,12 +26,12 @@ def test_a_study_that_is_cut_short_is_called_damaged_and_left_alone(cut, study, 
 
 
 def test_a_busy_study_and_a_read_only_folder_say_so(study, cli, monkeypatch):
-    monkeypatch.setattr(study_file, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(file, "WAIT_SECONDS", 0)
     other = sqlite3.connect(study)
     other.execute("BEGIN EXCLUSIVE")
     assert "is busy" in cli("export", study).err
     other.close()
-    monkeypatch.setattr(study_file.os, "access", lambda path, mode: path != study.parent)
+    monkeypatch.setattr(file.os, "access", lambda path, mode: path != study.parent)
     assert "its folder is read-only" in cli("compose", "--learner", "bsad", "--out", study).err
 
 

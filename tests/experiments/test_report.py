@@ -7,11 +7,11 @@ import pytest
 
 from prefrl import MDP, Experiment, Labels, Study, compose, create, sweep
 from prefrl.checks.fixtures import Slide
-from prefrl.report import figures, tables
-from prefrl.report.intervals import mean_of, share_of
-from prefrl.report.names import short_names
-from prefrl.report.ranking import ranking
-from prefrl.report.series import load_panels
+from prefrl.reports import figures, tables
+from prefrl.reports.intervals import mean_of, share_of
+from prefrl.reports.names import short_names
+from prefrl.reports.ranking import ranking
+from prefrl.reports.series import load_panels
 
 
 def rows(path):
@@ -33,7 +33,7 @@ def test_intervals_cover_the_true_mean_about_95_times_in_100(seeds):
 
 
 def test_a_share_has_wilsons_interval():
-    assert share_of(100, 100) == pytest.approx((1, 100 / (100 + 1.96**2), 1))
+    assert share_of(100, 100) == pytest.approx((1, 100 / (100 + 1.959964**2), 1))
 
 
 def test_a_learner_compared_with_itself_shows_no_winner(tmp_path):
@@ -168,7 +168,8 @@ def test_odd_names_reach_no_figure_or_file_raw(tmp_path):
     learner.__name__ = "在庫\x1b[31m"
     study = sweep(Experiment(learners=learner, envs=f"file:{file}"), tmp_path / "s.db", jobs=1)
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Glyph")
+        warnings.filterwarnings("error", "Glyph 27 ")  # the escape
+        warnings.filterwarnings("ignore", r"Glyph \d{5} ")  # a machine may have no font for these
         study.report(tmp_path / "out")
     for name in "index.html", "summary.csv", "curves.csv":
         assert "在庫\\x1b[31m" in (tmp_path / "out" / name).read_text(encoding="utf-8")

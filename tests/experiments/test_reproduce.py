@@ -4,7 +4,7 @@ import pytest
 
 from prefrl import Experiment, sweep
 from prefrl.api.sweep import jobs_of
-from prefrl.report.series import load_panels
+from prefrl.reports.series import load_panels
 from prefrl.reproduce.finding import Finding, mean, verdicts
 
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from prefrl import MDP, Answer, Experiment, InputError, Study, compose, sweep
-from prefrl.experiments.store import Store
+from prefrl.storage.store import Store
 
 LONG = 'learners = ["bsad:batch_size=[8,16]"]\noracles = ["bt"]\nseeds = 60\n'
 

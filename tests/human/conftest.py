@@ -17,9 +17,10 @@ import pytest
 from gymnasium.spaces import Box
 
 import prefrl
-from prefrl.experiments.store import Store
-from prefrl.interview import answer_rows
-from prefrl.interview.journal import Journal
+from prefrl.feedback.export import answer_rows
+from prefrl.storage.journal import Journal
+from prefrl.storage.reading import stored_answers
+from prefrl.storage.store import Store
 
 urlopen = build_opener(ProxyHandler({})).open
 
@@ -41,7 +42,7 @@ def stored():
 
     def read(path="study.db"):
         with Store(path) as store:
-            return [row["answer"] for row in answer_rows(store)]
+            return [row["answer"] for row in answer_rows(stored_answers(store))]
 
     return read
 
@@ -52,7 +53,7 @@ def raters():
 
     def read():
         with Store("study.db") as store:
-            return [entry.rater for entry in Journal(store).entries() if entry.answer is not None]
+            return [feedback.rater for feedback in Journal(store).answers()]
 
     return read
 
@@ -112,7 +113,7 @@ def served(monkeypatch):
         """Without a learner it resumes."""
         outcome = Future()
 
-        def conduct():
+        def run_session():
             try:
                 if learner is None:
                     outcome.set_result(prefrl.resume("study.db", **settings))
@@ -123,7 +124,7 @@ def served(monkeypatch):
                 outcome.set_exception(error)
                 addresses.put(None)
 
-        Thread(target=conduct, daemon=True).start()
+        Thread(target=run_session, daemon=True).start()
         sittings.append(SimpleNamespace(address=addresses.get(timeout=300), outcome=outcome))
         return sittings[-1]
 

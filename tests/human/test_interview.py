@@ -18,12 +18,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import prefrl
 from prefrl import Answer, InputError, Interview, Offer, Stop
-from prefrl.experiments.store import Store
-from prefrl.interview import answer_rows
-from prefrl.interview.questions import Question, Side
+from prefrl.data.routes import distinct
 from prefrl.registry.abilities import offers
 from prefrl.registry.loading import default_registry
-from prefrl.vocabulary.routes import distinct
+from prefrl.storage.reading import stored_answers
+from prefrl.storage.store import Store
+from prefrl.views.question import Question, Side
 from prefrl_human.commute import FILE
 
 LEARNERS = [
@@ -113,7 +113,7 @@ def test_undo_brings_the_question_back_and_makes_both_old_ids_stale(stored):
         with pytest.raises(InputError):
             interview.tell(stale, Answer.SECOND)
     assert stored() == []
-    assert sql("SELECT answer FROM questions WHERE undone") == [("first",)]
+    assert sql("SELECT json_extract(record, '$.answer') FROM feedback WHERE undone") == [("first",)]
 
 
 def test_an_undone_answer_leaves_no_trace_even_in_an_interview_that_heard_it(judge):
@@ -250,7 +250,7 @@ def test_files_that_hold_no_interview_are_refused():
     with pytest.raises(InputError, match="no study with a person's answers"):
         prefrl.resume("simulated.db")
     with Store("simulated.db") as store:
-        assert list(answer_rows(store)) == []
+        assert list(stored_answers(store)) == []
     assert not Path("missing.db").exists()
 
 

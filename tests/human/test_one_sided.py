@@ -6,7 +6,7 @@ from scipy.special import bdtr
 
 import prefrl
 from prefrl import Answer, Assessment, Interview, Status
-from prefrl.interview.one_sided import CHANCE, MOSTLY
+from prefrl.inference.side_bias import CHANCE, MOSTLY
 
 
 def credulous(world):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from prefrl import Grid, Labels, PluginError, Question, Route, Side, Trajectory
-from prefrl.interview.outlook import outlook
-from prefrl.vocabulary.routes import distinct, trajectories
+from prefrl.data.routes import distinct, trajectories
+from prefrl.session.query_estimate import estimate_queries
 from prefrl_human import pictures
 from prefrl_human.summary import summarise
 
@@ -56,13 +56,13 @@ def test_summaries_list_the_same_endings_and_account_for_every_episode():
 def test_the_warning_goes_by_the_estimate_within_the_budget(
     learner, estimate, budget, expected, advice
 ):
-    ahead = outlook(learner, estimate, budget, 1)
+    ahead = estimate_queries(learner, estimate, budget, 1)
     assert ahead.expected == expected
     assert advice in ahead.warning if advice else ahead.warning is None
 
 
 def test_an_estimate_that_was_too_low_gives_way_to_the_budget():
-    assert outlook("bsad", 20, 100, 21).expected == 100
+    assert estimate_queries("bsad", 20, 100, 21).expected == 100
 
 
 def test_a_fall_from_a_cliff_is_drawn_although_the_state_stays_the_start():

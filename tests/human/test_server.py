@@ -79,7 +79,7 @@ def test_an_answer_that_cannot_be_saved_is_not_acknowledged(served, stored, monk
         raise prefrl.PrefrlError("The disk is full.")
 
     sitting = served(SMALL)
-    monkeypatch.setattr("prefrl.interview.journal.Journal.answer", full)
+    monkeypatch.setattr("prefrl.storage.journal.Journal.answer", full)
     page = json.loads(request(sitting, "key", {"version": 0, "key": "1"}).text)
     assert page["said"] == ""
     assert "The disk is full." in page["html"]

@@ -13,7 +13,7 @@ import pytest
 
 import prefrl
 from prefrl import Answer, InputError, Interview, Status, Stop
-from prefrl.experiments.store import Store
+from prefrl.storage.store import Store
 from prefrl_human.commute import FILE
 
 SMALL = "bsad:batch_size=4"

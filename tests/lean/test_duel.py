@@ -7,8 +7,8 @@ from gymnasium.spaces import Box, Discrete
 
 from benchmarks.lean import always, coins, dice, mean, verdicts
 from prefrl import MDP, Answer, InputError, Interview, Labels, Network, Policy, compose
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.identity import key
+from prefrl.runs.composition import assemble
+from prefrl.runs.identity import key
 from prefrl_bsad import Duel
 from prefrl_bsad.duel import Evidence
 

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.lean import dice, mean, results
 from prefrl import MDP, Answer, InputError, Shape, Status, compose, create
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl.vocabulary.declarations import Budget
+from prefrl.data.declarations import Budget
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 
 def decided(result):
@@ -157,7 +157,7 @@ def test_watching_a_run_does_not_change_it():
 
 def test_the_estimate_of_queries_is_of_the_right_size():
     run = Run(assemble("bsad-lean", env="riverswim"))
-    assert 1 / 3 < run.execute().queries / run.said.expected_queries < 3
+    assert 1 / 3 < run.execute().queries / run.outputs.expected_queries < 3
 
 
 def test_a_problem_too_large_is_refused_at_once():

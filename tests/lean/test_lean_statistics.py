@@ -8,7 +8,7 @@ from scipy.integrate import quad
 
 from benchmarks.lean import CYCLE, HARD, error_rate, exact_edges, results
 from prefrl import create
-from prefrl.experiments.composition import assemble
+from prefrl.runs.composition import assemble
 from prefrl_bsad.lean.bets import EDGE, WEIGHT, bet_on_edge, bet_within, learn_edge, new_prior
 from prefrl_bsad.lean.ledger import Ledger, claim_bar
 

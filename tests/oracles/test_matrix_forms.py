@@ -2,7 +2,7 @@ import pytest
 
 from prefrl import InputError, create
 from prefrl.checks.fixtures import Slide
-from prefrl.experiments.composition import assemble
+from prefrl.runs.composition import assemble
 from prefrl_oracles import Matrix
 
 

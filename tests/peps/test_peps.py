@@ -6,7 +6,7 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Answer, InputError, Status, Stop
-from prefrl.experiments.composition import assemble
+from prefrl.runs.composition import assemble
 
 ROUTINES = ["beat-the-mean", "knockout", "sequential"]
 ORIGINALS = [f"peps:{routine},episodes_per_state=600" for routine in ROUTINES]

@@ -18,7 +18,7 @@ PROBLEMS = {
 }
 NUMERIC = ["q-learning", "rlsvi", "ucbvi", "psrl", "moca"]
 COMPARING = ["bsad", "bsad-lean", "peps", "peps-batched"]
-# These pass through BLAS, whose last bits differ between processors, so no test reads their pins.
+# These pass through BLAS, whose last bits differ between processors and can change a question.
 INFERRING = ["p2r", "regime", "regime-lcb", "dps", "pr-lsvi", "active"]
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import prefrl
 from prefrl import Answer, Interview
-from prefrl.experiments import study_file
-from prefrl.experiments.store import Store
+from prefrl.storage import migration
+from prefrl.storage.store import Store
 
 FOLDER = Path(__file__).with_name("format-1")
 EXPORTS = sorted(path.name for path in FOLDER.glob("*.jsonl"))
@@ -43,7 +43,7 @@ def test_an_export_has_all_that_it_had_and_reading_changes_nothing(export, migra
     now = cli("export", study, "--what", what, "--json").lines
     assert [{key: row[key] for key in then[0]} for row in now] == then
     assert study.read_bytes() == before
-    assert version(study) == 1 + migrated
+    assert version(study) == (3 if migrated else 1)
 
 
 def test_a_sweep_finds_its_runs_finished(copy, cli):
@@ -75,16 +75,7 @@ def test_a_study_goes_on_and_keeps_its_answers(name, copy):
 def test_a_migration_that_fails_at_its_end_leaves_format_1_whole(copy, monkeypatch):
     study = copy("unfinished")
     before = study.read_bytes()
-    monkeypatch.setitem(study_file.ADDED, "plans", ("not a column (",))
-    with pytest.raises(prefrl.PrefrlError):
-        migrate(study)
+    with Store(study, write=True) as store, pytest.raises(prefrl.PrefrlError):
+        monkeypatch.setattr(migration, "FORMAT", "not a number (")
+        store.plan([])
     assert study.read_bytes() == before
-
-
-def test_former_import_paths_give_the_same_modules():
-    from prefrl.learned.policy import Policy
-    from prefrl.problems.problem import frame_length
-    from prefrl.vocabulary.trajectories import Batch
-
-    assert (Policy, Batch) == (prefrl.Policy, prefrl.Batch)
-    assert frame_length is prefrl.toolkit.frame_length

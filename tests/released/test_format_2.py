@@ -9,6 +9,7 @@ import pytest
 
 import prefrl
 from prefrl import Answer, Interview, Policy, RewardModel
+from tests.released.test_format_1 import migrate
 
 FOLDER = Path(__file__).with_name("format-2")
 SAVED = json.loads((FOLDER / "saved.json").read_text())
@@ -19,14 +20,17 @@ def copy(tmp_path):
     return lambda name: Path(shutil.copy(FOLDER / f"{name}.db", tmp_path))
 
 
+@pytest.mark.parametrize("migrated", [False, True])
 @pytest.mark.parametrize("export", sorted(path.name for path in FOLDER.glob("*.jsonl")))
-def test_an_export_has_all_that_it_had(export, copy, cli):
+def test_an_export_has_all_that_it_had(export, migrated, copy, cli):
     name, what, _ = export.split(".")
     study = copy(name)
+    if migrated:
+        migrate(study)
     then = [json.loads(line) for line in (FOLDER / export).read_text().splitlines()]
     now = cli("export", study, "--what", what, "--json").lines
     assert [{key: row[key] for key in old} for row, old in zip(now, then, strict=True)] == then
-    assert study.read_bytes() == (FOLDER / study.name).read_bytes()
+    assert (study.read_bytes() == (FOLDER / study.name).read_bytes()) != migrated
 
 
 def test_a_sweep_finds_its_runs_finished(copy, cli):

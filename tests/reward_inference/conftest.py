@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from prefrl import Answer, Comparison, Trajectory
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 
 
 @pytest.fixture

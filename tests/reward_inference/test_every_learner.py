@@ -5,9 +5,9 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Answer, Comparison, InputError, Offer, Trajectory
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
-from prefrl.mdp.planning import uniform_value
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
+from prefrl.tabular.planning import uniform_value
 
 pytestmark = pytest.mark.parametrize("learner", ["p2r", "regime", "regime-lcb", "dps", "pr-lsvi"])
 

@@ -6,8 +6,8 @@ from scipy.special import ndtri
 
 import prefrl
 from prefrl import MDP, Answer, Budget, Comparison, InputError, Need, Trajectory
-from prefrl.experiments.composition import assemble
-from prefrl.experiments.run import Run
+from prefrl.runs.composition import assemble
+from prefrl.runs.run import Run
 from prefrl_reward_inference import P2R
 from prefrl_reward_inference.assumptions import rater_of
 from prefrl_reward_inference.p2r import PATIENCE, Labeller, invert

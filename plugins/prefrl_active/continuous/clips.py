@@ -8,10 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from prefrl import Floats, Trajectory
-from prefrl_active.candidates import Side
-from prefrl_active.continuous.atlas import Steps, deviation
-from prefrl_active.continuous.player import Player
+from prefrl import Dataset, Floats, Trajectory
+from prefrl.planners import ReplayBuffer, deviation
+from prefrl_active.candidates import Segments
 
 LENGTH = 50  # steps: a second or two of most simulators
 PARTS = 4  # a clip is at most this part of an episode, so that the way and the goal show apart
@@ -23,20 +22,20 @@ PLAIN = 0.5  # a difference that anyone sees, in standard deviations of an obser
 
 
 class Clips:
-    """Cuts clips from what a `Player` has played."""
+    """Cuts clips from what a `ReplayBuffer` has played."""
 
-    def __init__(self, player: Player) -> None:
-        self._player, self._world, horizon = player, player.world, player.world.horizon
+    def __init__(self, buffer: ReplayBuffer) -> None:
+        self._buffer, self._world, horizon = buffer, buffer.world, buffer.world.horizon
         self.length = min(LENGTH, horizon, max(SHORTEST, horizon // PARTS))
-        self._unit = deviation(Steps.of(player.played).after)
+        self._unit = deviation(Dataset.of(buffer.played).next_states)
 
-    def offer(self) -> list[Side]:
+    def offer(self) -> list[Segments]:
         """Further sides for the next question."""
-        player = self._player
-        fresh, player.fresh = player.fresh, []
-        return self.cut(fresh, min(FRESH, EACH * len(fresh))) + self.cut(player.played, OLD)
+        buffer = self._buffer
+        fresh, buffer.fresh = buffer.fresh, []
+        return self.cut(fresh, min(FRESH, EACH * len(fresh))) + self.cut(buffer.played, OLD)
 
-    def cut(self, episodes: Sequence[Trajectory], count: int) -> list[Side]:
+    def cut(self, episodes: Sequence[Trajectory], count: int) -> list[Segments]:
         """Up to `count` clips. Starts and endings get more than their share, as they are brief."""
         rng, clips = self._world.rng, []
         for index in rng.integers(len(episodes), size=count) if episodes else ():
@@ -52,7 +51,7 @@ class Clips:
             clips.append(self._world.clip(episode, begin, min(begin + length, steps)))
         return [(clip,) for clip in clips]
 
-    def appeal(self, sides: Sequence[Side]) -> Floats:
+    def appeal(self, sides: Sequence[Segments]) -> Floats:
         """(N, N): from 0 for two clips that look the same, to 1 if they plainly differ."""
         moments = np.linspace(0, self.length, GLANCES).astype(int)
         looks = np.array([t.states[np.minimum(moments, len(t))] / self._unit for (t,) in sides])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Bools, Floats, InputError, Ints, Labels, limits
-from prefrl.sheets import Sheet, read_bytes, read_sheet
+from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet
 from prefrl_envs.files import header
 from prefrl_envs.files.naming import Naming, codes, tidy
 
@@ -68,7 +68,8 @@ class Columns:
 
     @property
     def _unseen_errors(self) -> str:
-        return " A formula's error, such as #DIV/0!, reads as empty too." * self.sheet.workbook
+        note = " A formula's error, such as #DIV/0!, reads as empty too."
+        return note if self.sheet.workbook else ""
 
     def text(self, column: str) -> NDArray[Any]:
         """A column's cells, which are empty if the table lacks it."""
@@ -83,7 +84,8 @@ class Columns:
 
     def require(self, column: str, rows: Bools, advice: str) -> None:
         """Refuse an empty cell in any of `rows`."""
-        for row in np.flatnonzero((self.text(column) == "") & rows)[:1]:
+        if len(faults := np.flatnonzero((self.text(column) == "") & rows)):
+            row = faults[0]
             raise InputError(
                 f"At line {self.lines[row]}: the {column} is missing. Every row needs its own "
                 f"{advice}, parted by {self.sheet.delimiter!r}. "
@@ -178,7 +180,8 @@ class Columns:
         first = np.full(states.count, -1)
         described, earliest = np.unique(state[rows], return_index=True)
         first[described] = rows[earliest]
-        for row in rows[values[rows] != values[first[state[rows]]]][:1]:
+        if len(faults := rows[values[rows] != values[first[state[rows]]]]):
+            row = faults[0]
             other = first[state[row]]
             raise InputError(
                 f"At line {self.lines[row]}: the state {states.name(state[row])!r} has the {name} "
@@ -186,7 +189,8 @@ class Columns:
                 ". An attribute describes a row's state, so it has one value for each. If it "
                 "tells what happens in a step, list it in outcomes."
             )
-        for row in np.flatnonzero(acts & (first[state] < 0))[:1]:
+        if len(faults := np.flatnonzero(acts & (first[state] < 0))):
+            row = faults[0]
             raise InputError(
                 f"At line {self.lines[row]}: the state {states.name(state[row])!r} has no {name}. "
                 "Fill it in on one of its rows."
@@ -203,7 +207,7 @@ class Columns:
         sample = self.sheet.cells[:SAMPLE]
         state = sample[:, self.at["state"]].tolist()
         for at, heading in enumerate(self.headings):
-            cells, name = sample[:, at], header.key(heading)
+            cells, name = sample[:, at], heading_key(heading)
             counts_rows = re.fullmatch(r"|id|index|row|no|unnamed\d+", name)
             if at in used or counts_rows or not _are_numbers(cells):
                 continue
@@ -222,7 +226,9 @@ def _sheet(source: Source, form: header.Form) -> Sheet:
         return read_sheet(
             read_bytes(source.path),
             lambda row: form.lacks(row) <= lacking or bool(lacking and form.mistaken(row)),
-            *(form.expected, source.sheet, source.encoding),
+            form.expected,
+            source.sheet,
+            source.encoding,
         )
 
     try:

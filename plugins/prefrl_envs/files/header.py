@@ -1,36 +1,35 @@
 """Finds the columns of a table by their headings."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 
 import attrs
 
 from prefrl import InputError
+from prefrl.sheets import heading_key
 
 # Each column's headings, without case, spaces or punctuation. The first outranks the others.
 MOVES = {
     "state": ("state", "idstatefrom", "statefrom", "fromstate", "currentstate", "from", "s"),
     "action": ("action", "idaction", "a"),
     "next_state": (
-        *("nextstate", "idstateto", "stateto", "tostate", "statenext", "newstate", "next", "to"),
-        *("snext", "nexts", "s'", "state'"),
+        "nextstate",
+        "idstateto",
+        "stateto",
+        "tostate",
+        "statenext",
+        "newstate",
+        "next",
+        "to",
+        "snext",
+        "nexts",
+        "s'",
+        "state'",
     ),
     "reward": ("reward", "rewards", "r"),
     "step": ("step", "timestep"),
     "terminated": ("terminated", "done"),
 }
-
-
-def key(heading: str) -> str:
-    """A heading without case, spaces, punctuation or a unit in brackets, as in `Reward (EUR)`."""
-    text = (
-        unicodedata.normalize("NFKC", heading[:200])
-        .casefold()
-        .translate({0x2032: "'", 0x2019: "'"})
-    )
-    return re.sub(r"\(.*\)|\[.*\]|[^\w']|_", "", text).removeprefix("'")
 
 
 @attrs.frozen
@@ -53,7 +52,7 @@ class Form:
 
     def lacks(self, row: list[str]) -> int:
         """How many required columns a row does not head."""
-        keys = set(map(key, row))
+        keys = set(map(heading_key, row))
         return sum(keys.isdisjoint(self.headings[column]) for column in self.required)
 
     def mistaken(self, row: list[str]) -> str | None:
@@ -66,7 +65,7 @@ class Form:
 
         One that is `taken` as an outcome or attribute counts only under its first heading.
         """
-        keys, columns = [key(cell) for cell in header], {}
+        keys, columns = [heading_key(cell) for cell in header], {}
         for column, headings in self.headings.items():
             found = [
                 (headings.index(heading), at)
@@ -94,13 +93,13 @@ class Form:
         for column in self.headings:
             if column not in columns and (near := self._lookalike(column, header, used)) >= 0:
                 yield near, f"If it is the {column}, head it {column!r}."
-        for at, heading in enumerate(map(key, header)):
+        for at, heading in enumerate(map(heading_key, header)):
             starts = heading in ("start", "initial", "startprobability", "initialprobability")
             if starts and at not in used and "probability" in columns:
                 yield at, "Give the start as start=STATE."
 
     def _lookalike(self, column: str, header: list[str], used: Collection[int]) -> int:
-        unused = {key(cell): at for at, cell in enumerate(header) if at not in used}
+        unused = {heading_key(cell): at for at, cell in enumerate(header) if at not in used}
         near = difflib.get_close_matches(self.headings[column][0], unused, n=1, cutoff=0.75)
         return unused[near[0]] if near else -1
 
@@ -126,13 +125,15 @@ STEPS = Form(
 def named(header: list[str], name: str, what: str, kind: str = "column") -> int:
     """The position of the column that a spec names as an outcome or attribute."""
     found = [at for at, cell in enumerate(header) if cell == name]
-    found = found or [at for at, cell in enumerate(header) if key(name) == key(cell) != ""]
+    found = found or [
+        at for at, cell in enumerate(header) if heading_key(name) == heading_key(cell) != ""
+    ]
     if len(found) > 1:
         same = " and ".join(repr(header[at]) for at in found[:2])
         raise InputError(f"The {what} {name!r} could be the {kind}s {same}. Rename one.")
     if not found:
-        known = {key(cell): cell for cell in header if cell}
-        nearest = difflib.get_close_matches(key(name), known, n=1)
+        known = {heading_key(cell): cell for cell in header if cell}
+        nearest = difflib.get_close_matches(heading_key(name), known, n=1)
         listed = ", ".join(map(repr, list(known.values())[:30]))
         advice = f"Did you mean {known[nearest[0]]!r}?" if nearest else f"It has {listed}."
         raise InputError(f"It has no {kind} for the {what} {name!r}. {advice}")

@@ -12,7 +12,8 @@ def spread(steps: Floats, pairs: Ints, lines: Ints) -> tuple[Ints, Ints]:
     """
     general = np.isnan(steps)
     wrong = ~general & ((steps < 0) | (steps != np.floor(steps)) | (steps >= limits.HORIZON))
-    for row in np.flatnonzero(wrong)[:1]:
+    if len(faults := np.flatnonzero(wrong)):
+        row = faults[0]
         raise InputError(
             f"At line {lines[row]}: the step {steps[row]:g} is not a whole number from 0 to "
             f"{limits.HORIZON - 1:,}."

@@ -28,7 +28,7 @@ def _simulator(
     seen, moves = env.observation_space, env.action_space
     require_numbers(seen, f"The observations of {name_of(env)}")
     require_numbers(moves, f"The actions of {name_of(env)}")
-    if all(whole(seen) + whole(moves)) and Numbering.of(seen).count <= limits.STATES:
+    if all(whole(seen) + whole(moves)) and Numbering.of(seen).size <= limits.STATES:
         tabular = GymSimulator(env, outcomes, shared)
         tabular.labels = labelling.tabular_labels(
             tabular.labels, tabular.observations, tabular.moves, env, attributes

@@ -4,8 +4,14 @@ from prefrl_envs.gym.copying import Env
 
 Names = tuple[tuple[str, ...], tuple[str, ...]]
 LANDER = (
-    *("x", "height", "x speed", "vertical speed", "angle", "angular speed"),
-    *("left leg down", "right leg down"),
+    "x",
+    "height",
+    "x speed",
+    "vertical speed",
+    "angle",
+    "angular speed",
+    "left leg down",
+    "right leg down",
 )
 LEGS = ("hip 1", "knee 1", "hip 2", "knee 2")
 # By module and class, since importing a class to compare with would take Box2D.
@@ -28,8 +34,12 @@ NAMES: dict[str, Names] = {
     ),
     "classic_control.acrobot.AcrobotEnv": (
         (
-            *("cos shoulder", "sin shoulder", "cos elbow", "sin elbow"),
-            *("shoulder speed", "elbow speed"),
+            "cos shoulder",
+            "sin shoulder",
+            "cos elbow",
+            "sin elbow",
+            "shoulder speed",
+            "elbow speed",
         ),
         ("torque -1", "no torque", "torque +1"),
     ),
@@ -39,9 +49,20 @@ NAMES: dict[str, Names] = {
     ),
     "box2d.bipedal_walker.BipedalWalker": (
         (
-            *("hull angle", "hull angular speed", "x speed", "vertical speed"),
-            *("hip 1 angle", "hip 1 speed", "knee 1 angle", "knee 1 speed", "leg 1 down"),
-            *("hip 2 angle", "hip 2 speed", "knee 2 angle", "knee 2 speed", "leg 2 down"),
+            "hull angle",
+            "hull angular speed",
+            "x speed",
+            "vertical speed",
+            "hip 1 angle",
+            "hip 1 speed",
+            "knee 1 angle",
+            "knee 1 speed",
+            "leg 1 down",
+            "hip 2 angle",
+            "hip 2 speed",
+            "knee 2 angle",
+            "knee 2 speed",
+            "leg 2 down",
             *(f"lidar {ray}" for ray in range(10)),
         ),
         LEGS,

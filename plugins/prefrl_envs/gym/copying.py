@@ -28,8 +28,10 @@ HARMLESS = (*DROPPED, wrappers.TimeLimit, wrappers.RecordEpisodeStatistics, wrap
 PLAIN_STEPS = {
     kind.step
     for kind in (
-        *(gymnasium.Wrapper, gymnasium.ObservationWrapper),
-        *(gymnasium.RewardWrapper, gymnasium.ActionWrapper),
+        gymnasium.Wrapper,
+        gymnasium.ObservationWrapper,
+        gymnasium.RewardWrapper,
+        gymnasium.ActionWrapper,
     )
 }
 

@@ -117,7 +117,7 @@ class _Choices(spaces.Discrete[np.int64]):
         """Its place among the actions, from 0."""
         if self._parts is None or super().contains(action):
             return int(action) - int(self.start)
-        return Numbering.of(self._parts).index(action)
+        return Numbering.of(self._parts).encode(action)
 
 
 class _Tabular(ExportedEnv):
@@ -136,7 +136,7 @@ class _Tabular(ExportedEnv):
 
     def _observed(self) -> tuple[Any, dict[str, Any]]:
         info = {"action_mask": self._masks[self._state].copy(), "step": self._clock}
-        return self._observations.member(int(self._state)), info
+        return self._observations.decode(int(self._state)), info
 
     def _move(self, action: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         state, chosen, remarks = int(self._state), self._choice(action), {}

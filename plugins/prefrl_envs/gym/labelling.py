@@ -19,10 +19,10 @@ def tabular_labels(
     labels: Labels, seen: Numbering, moves: Numbering, env: Env | None, attributes: Sequence[str]
 ) -> Labels:
     """`attributes` picks among those that are known, or names the parts of an observation."""
-    counts_from_0 = seen.single and seen.starts == (0,)
+    counts_from_0 = seen.form is None and seen.starts == (0,)
     labels = attrs.evolve(
         _with_choices(labels, moves),
-        states=() if counts_from_0 or seen.count > MOST_NAMES else seen.names(),
+        states=() if counts_from_0 or seen.size > MOST_NAMES else seen.written(),
         state_sizes=() if counts_from_0 else seen.sizes,
         state_starts=() if counts_from_0 else seen.starts,
     )
@@ -31,7 +31,7 @@ def tabular_labels(
         known, attributes = dict(zip(keys, seen.parts(), strict=True)), attributes or keys
     if env and not _wrapped_in(env, gymnasium.ObservationWrapper, gymnasium.ActionWrapper):
         named = toy_text.with_names(labels, env.unwrapped)
-        if (len(named.states), len(named.actions)) == (seen.count, moves.count):
+        if (len(named.states), len(named.actions)) == (seen.size, moves.size):
             labels, known = named, dict(named.attributes) or known
     if not known.keys() >= set(attributes):
         _require_one_each(attributes, len(seen.sizes), known)
@@ -60,19 +60,19 @@ def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[s
         shape, keys = env.action_space.shape or (), part_names(env.action_space)
         form = form_of(env.action_space)
         labels = attrs.evolve(labels, actions=keys, action_sizes=shape, action_form=form)
-    count = moves.count if moves else sum(simulator.action_space.shape or ())
+    count = moves.size if moves else sum(simulator.action_space.shape or ())
     return attrs.evolve(labels, actions=actions) if len(set(actions)) == count else labels
 
 
 def _with_choices(labels: Labels, moves: Numbering) -> Labels:
-    if moves.single:
+    if moves.form is None:
         return attrs.evolve(labels, first_action=moves.starts[0])
     return attrs.evolve(
         labels,
-        actions=moves.names(),
+        actions=moves.written(),
         action_sizes=moves.sizes,
         action_starts=moves.starts,
-        action_form=form_of(moves.space),
+        action_form=moves.form,
     )
 
 

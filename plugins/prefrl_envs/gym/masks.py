@@ -35,7 +35,7 @@ class Masks:
         else:
             return None
         mask = joint_mask(given, self.moves.sizes)
-        if len(mask) != self.moves.count:
+        if len(mask) != self.moves.size:
             raise InputError(
                 f"The action mask has {len(mask)} entries, and the actions are {self.moves.space}. "
                 "Give one entry for each action, or for each choice of each part."

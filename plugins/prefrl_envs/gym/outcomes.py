@@ -32,15 +32,16 @@ class Outcomes:
         keys, seen = Labels().meaning(written).outcomes[parts:], _numbers(first.info)
         while not seen.issuperset(keys) and (step := next(steps, None)):
             seen |= _numbers(step.info)
-        for key in (key for key in keys if key not in seen):
-            nearest = difflib.get_close_matches(key, seen, n=1)
-            known = f"It has numbers for {', '.join(sorted(seen))}." if seen else "It has none."
-            raise InputError(
-                f"In {SEARCH:,} random steps, the info of {name} had no number for the outcome "
-                f"{key!r}{f', which comes after the {parts} parts of its reward' if parts else ''}"
-                f". {f'Did you mean {nearest[0]!r}?' if nearest else known} If it is rare, report "
-                "it as 0 on the other steps."
-            )
+        for key in keys:
+            if key not in seen:
+                nearest = difflib.get_close_matches(key, seen, n=1)
+                known = f"It has numbers for {', '.join(sorted(seen))}." if seen else "It has none."
+                place = f", which comes after the {parts} parts of its reward" if parts else ""
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else known
+                raise InputError(
+                    f"In {SEARCH:,} random steps, the info of {name} had no number for the outcome "
+                    f"{key!r}{place}. {hint} If it is rare, report it as 0 on the other steps."
+                )
         return cls(written, parts, keys)
 
     def read(self, reward: Any, info: Mapping[str, Any]) -> list[Any]:

@@ -33,7 +33,7 @@ def play(env: gymnasium.Env[Any, Any], seed: int, steps: int = STEPS) -> Iterato
         if masks.moves is None or mask is None or not mask.any():
             action = moves.sample()
         else:
-            action = masks.moves.member(int(moves.np_random.choice(np.flatnonzero(mask))))
+            action = masks.moves.decode(int(moves.np_random.choice(np.flatnonzero(mask))))
         yield (step := Step(*env.step(action)))
         over = step.terminated or step.truncated
         mask = None if over else masks.read(env, step.observation, step.info)

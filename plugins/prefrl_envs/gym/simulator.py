@@ -9,7 +9,7 @@ from gymnasium import spaces
 from numpy.random import Generator
 
 from prefrl import Bools, Floats, InputError, Labels, collect_warnings, limits, warn
-from prefrl.toolkit import flatten, joint_mask
+from prefrl.toolkit import flatten, joint_mask, unflatten
 from prefrl_envs.gym.copying import Env, Original, name_of, wrappers_of
 from prefrl_envs.gym.horizons import horizon_of
 from prefrl_envs.gym.making import make_to_draw
@@ -17,7 +17,7 @@ from prefrl_envs.gym.masks import KEY, Masks
 from prefrl_envs.gym.outcomes import Outcomes
 from prefrl_envs.gym.probing import begin, play, summary
 from prefrl_envs.gym.rendering import picture
-from prefrl_envs.gym.spaces import Numbering, Space, flat_box, part_names, rebuild, whole
+from prefrl_envs.gym.spaces import Numbering, Space, flat_box, form_of, part_names, whole
 
 COPIES_KEPT = 4
 SEEDS = 2**31 - 1
@@ -80,7 +80,7 @@ def choices_of(space: Space, name: str) -> Numbering:
     """The numbering of finitely many actions."""
     moves = Numbering.of(space)
     # A large space has more members than Python will print digits of.
-    limits.require_at_most(min(moves.count, 10**18), limits.ACTIONS, f"or more actions of {name}")
+    limits.require_at_most(min(moves.size, 10**18), limits.ACTIONS, f"or more actions of {name}")
     return moves
 
 
@@ -95,7 +95,7 @@ class GymSimulator(Stepping):
     def __init__(self, env: Env, outcomes: Sequence[str], shared: bool) -> None:
         self.observations = Numbering.of(env.observation_space)
         self.moves = choices_of(env.action_space, name_of(env))
-        self.states, self.actions = self.observations.count, self.moves.count
+        self.states, self.actions = self.observations.size, self.moves.size
         super().__init__(env, outcomes, shared)
         self._copies: dict[Generator, Env] = {}
         self._clock = 0
@@ -159,10 +159,10 @@ class GymSimulator(Stepping):
             seen = env.reset()
         self._env = self._copies[rng] = env
         self._clock = 0
-        return self.observations.index(self._started(*seen))
+        return self.observations.encode(self._started(*seen))
 
     def step(self, state: int, action: int, rng: Generator) -> tuple[Any, ...]:
-        step = self._env.step(self.moves.member(self._permitted(action)))
+        step = self._env.step(self.moves.decode(self._permitted(action)))
         self._clock += 1
         if step[3] and not (step[2] or self._warned or self._clock == self.horizon):
             self._warned = True
@@ -170,14 +170,14 @@ class GymSimulator(Stepping):
                 f"{self.name} truncates episodes by itself. Such an episode ends there, whatever "
                 "the horizon."
             )
-        return self._reply(self.observations.index(step[0]), step)
+        return self._reply(self.observations.encode(step[0]), step)
 
 
 class ContinuousGym(Stepping):
     """Seeds every episode, so that it depends on nothing but its generator and its actions."""
 
     def __init__(self, env: Env, outcomes: Sequence[str], shared: bool) -> None:
-        name, self._own_actions = name_of(env), env.action_space
+        name, self._action_form = name_of(env), form_of(env.action_space)
         if any(finite := whole(env.action_space)) and not all(finite):
             raise InputError(
                 f"The actions of {name} mix choices and amounts: {env.action_space}. prefrl takes "
@@ -186,7 +186,7 @@ class ContinuousGym(Stepping):
         self.moves = choices_of(env.action_space, name) if all(finite) else None
         self.observation_space = flat_box(env.observation_space)
         self.action_space: Space = (
-            spaces.Discrete(self.moves.count) if self.moves else flat_box(env.action_space)
+            spaces.Discrete(self.moves.size) if self.moves else flat_box(env.action_space)
         )
         super().__init__(env, outcomes, shared)
         self.fps = env.metadata.get("render_fps") or 30
@@ -219,9 +219,9 @@ class ContinuousGym(Stepping):
 
     def step(self, state: Floats, action: Any, rng: Generator) -> tuple[Any, ...]:
         if self.moves:
-            own = self.moves.member(self._permitted(action))
+            own = self.moves.decode(self._permitted(action))
         else:
-            own = rebuild(self._own_actions, action)
+            own = unflatten(self._action_form, action)
         self._played.append(own)
         step = self._env.step(own)
         return self._reply(step[0] if self._flat else flatten(step[0]), step)

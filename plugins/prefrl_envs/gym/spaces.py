@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from prefrl import InputError, limits
-from prefrl.toolkit import flatten
+from prefrl.toolkit import Finite
 
 Space: TypeAlias = spaces.Space[Any]
 SMALLEST_PICTURE = 7  # pixels on a side, as in MiniGrid. Anything smaller is a board.
@@ -39,19 +39,6 @@ def part_names(space: Space) -> tuple[str, ...]:
         return ()
     sized = ((name, math.prod(leaf.shape)) for name, leaf in leaves(space))
     return tuple(name if n == 1 else f"{name}[{at}]" for name, n in sized for at in range(n))
-
-
-def rebuild(space: Space, row: Any) -> Any:
-    """The inverse of `flatten`: the member of `space` that has these numbers."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = keys_of(space)
-        sizes = [sum(math.prod(leaf.shape) for _, leaf in leaves(space[key])) for key in keys]
-        pieces = zip(keys, np.split(row, np.cumsum(sizes)[:-1]), strict=True)
-        parts = {key: rebuild(space[key], piece) for key, piece in pieces}
-        return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
-    if isinstance(space, spaces.Discrete):
-        return int(row[0])
-    return np.array(row, dtype=space.dtype).reshape(space.shape or ())
 
 
 def form_of(space: Any) -> Any:
@@ -116,47 +103,26 @@ def flat_box(space: Space) -> spaces.Box:
 
 
 @attrs.frozen
-class Numbering:
-    """A member is a row of whole numbers, the i-th being one of `sizes[i]` from `starts[i]`."""
+class Numbering(Finite):
+    """A Gymnasium space whose leaves are all `whole`."""
 
-    space: Space
-    sizes: tuple[int, ...]
-    starts: tuple[int, ...]
-    single: bool
+    space: Space = attrs.field(kw_only=True)
 
     @classmethod
     def of(cls, space: Space) -> "Numbering":
-        """The numbering of a space whose leaves are all `whole`."""
+        """The numbering of its members."""
         low, high = _rows(space)
         sizes = tuple(int(top) - int(least) + 1 for least, top in zip(low, high, strict=True))
-        return cls(space, sizes, tuple(map(int, low)), isinstance(space, spaces.Discrete))
+        form = None if isinstance(space, spaces.Discrete) else form_of(space)
+        return cls(sizes, tuple(map(int, low)), form, space=space)
 
-    @property
-    def count(self) -> int:
-        """How many members the space has."""
-        return math.prod(self.sizes)
+    def encode(self, member: Any) -> int:
+        try:
+            return Finite.encode(self, member)
+        except InputError:  # which is the environment's fault, and not the user's
+            raise ValueError(f"{member!r} is outside the space {self.space}") from None
 
-    def index(self, member: Any) -> int:
-        """The number of a member, with the last part counting fastest."""
-        if self.single:
-            parts = (member,)
-        else:  # the usual tuple holds plain numbers, and needs no array
-            plain = isinstance(member, tuple) and all(type(part) is int for part in member)
-            parts = member if plain else flatten(member).tolist()
-        index = 0
-        for part, size, start in zip(parts, self.sizes, self.starts, strict=True):
-            if not start <= part < start + size or part != int(part):
-                raise ValueError(f"{member!r} is outside the space {self.space}")
-            index = index * size + int(part) - start
-        return index
-
-    def member(self, index: int) -> Any:
-        """The inverse of `index`, in the form that the space holds."""
-        if self.single:
-            return index + self.starts[0]
-        return rebuild(self.space, np.add(np.unravel_index(index, self.sizes), self.starts))
-
-    def names(self) -> list[str]:
+    def written(self) -> list[str]:
         """Each member as text, in order."""
         ranges = (range(at, at + n) for at, n in zip(self.starts, self.sizes, strict=True))
         rows = itertools.product(*ranges)

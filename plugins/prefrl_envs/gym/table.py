@@ -39,7 +39,7 @@ def _items(table: Any) -> Any:
 
 
 def _read(simulator: GymSimulator, env: Any) -> MDP:
-    index, move = simulator.observations.index, simulator.moves.index
+    index, move = simulator.observations.encode, simulator.moves.encode
     rows = [
         (index(state), move(action), index(arrival), chance, reward, bool(over))
         for state, choices in _items(env.P)

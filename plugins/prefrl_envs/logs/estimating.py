@@ -6,12 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from prefrl import MDP, Bools, Floats, Ints, Labels, Log, limits
+from prefrl import MDP, Bools, Dataset, Floats, Ints, Labels, limits
 
 FEW = 10  # episodes, among which equal lengths may be chance
 
 
-def estimate(log: Log, states: int, actions: int, labels: Labels, seen: Bools | None = None) -> MDP:
+def estimate(
+    log: Dataset, states: int, actions: int, labels: Labels, seen: Bools | None = None
+) -> MDP:
     """Chances are frequencies, and a transition's reward and outcomes are its means.
 
     `seen` marks the steps whose next state was recorded. Any other counts only if no step of its
@@ -19,7 +21,7 @@ def estimate(log: Log, states: int, actions: int, labels: Labels, seen: Bools | 
     """
     pair = log.states * actions + log.actions
     rows = slice(None) if seen is None else seen | ~np.isin(pair, pair[seen])
-    ends = _ends(log)[rows]
+    ends = log.ends[rows]
     keys, first, group, count = np.unique(
         (pair[rows] * states + log.next_states[rows]) * 2 + ends,
         return_index=True,
@@ -54,13 +56,6 @@ def estimate(log: Log, states: int, actions: int, labels: Labels, seen: Bools | 
     return attrs.evolve(mdp, log=log)
 
 
-def _ends(log: Log) -> Bools:
-    """For each step: it terminated its episode."""
-    ends = np.zeros(len(log.states), dtype=bool)
-    ends[log.offsets[1:] - 1] = log.terminated
-    return ends
-
-
 def doubts(mdp: MDP, unrecorded: int = -1) -> Iterator[str]:
     """Where the estimate probably says more than the log does. `unrecorded` is no real state."""
     log = mdp.log
@@ -77,9 +72,7 @@ def doubts(mdp: MDP, unrecorded: int = -1) -> Iterator[str]:
     cut = np.unique(log.next_states[last][~log.terminated])
     unknown = cut[~mdp.allowed[cut].any(axis=1) & (cut != unrecorded)]
     if unknown.size:
-        unknown = unknown[
-            _fewest_steps(mdp)[unknown] < lengths.max()
-        ]  # else it makes no difference
+        unknown = unknown[_fewest_steps(mdp)[unknown] < lengths.max()]  # or it cannot matter
     if unknown.size:
         more = f", nor in {unknown.size - 1:,} more" if unknown.size > 1 else ""
         yield (

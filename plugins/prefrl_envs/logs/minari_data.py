@@ -1,4 +1,4 @@
-"""Turns a Minari data set into a `Log`."""
+"""Turns a Minari data set into a `Dataset`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from prefrl import MDP, Floats, InputError, Ints, Labels, Log, limits, missing_extra
+from prefrl import MDP, Dataset, Floats, InputError, Ints, Labels, limits, missing_extra
 from prefrl_envs.gym import labelling
 from prefrl_envs.gym.outcomes import outcome_names
 from prefrl_envs.gym.spaces import Numbering, Space, keys_of, require_numbers, whole
@@ -38,7 +38,7 @@ def read_dataset(
     labels = Labels().meaning(outcome_names(outcomes, parts, name))
     facts = [*paid.T[:parts], *(_info(episodes, key) for key in labels.outcomes[parts:])]
     paths = [_indices(seen, episode.observations) for episode in episodes]
-    log = Log(
+    log = Dataset(
         np.cumsum([0, *map(len, episodes)]),
         np.concatenate([path[:-1] for path in paths]),
         np.concatenate([_indices(moves, episode.actions) for episode in episodes]),
@@ -48,7 +48,7 @@ def read_dataset(
         np.column_stack(facts) if facts else None,
     )
     labels = labelling.tabular_labels(labels, seen, moves, _toy(dataset.env_spec), attributes)
-    mdp = estimating.estimate(log, seen.count, moves.count, labels)
+    mdp = estimating.estimate(log, seen.size, moves.size, labels)
     return mdp, estimating.doubts(mdp)
 
 
@@ -85,7 +85,7 @@ def _toy(spec: Any) -> Any:
 
 def _numbering(space: Space, what: str, most: int) -> Numbering:
     require_numbers(space, f"Its {what}")
-    if not all(whole(space)) or Numbering.of(space).count > most:
+    if not all(whole(space)) or Numbering.of(space).size > most:
         raise InputError(
             f"Its {what} are {space}, but a table can be estimated only from at most {most:,} "
             "different ones. Sort them into bins, and write the steps to a file for log:."

@@ -1,4 +1,4 @@
-"""Turns a table with a row for each recorded step into a `Log`."""
+"""Turns a table with a row for each recorded step into a `Dataset`."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,10 +8,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from prefrl import MDP, Bools, Floats, InputError, Ints, Log
+from prefrl import MDP, Bools, Dataset, Floats, InputError, Ints
+from prefrl.sheets import heading_key
 from prefrl_envs.files import typos
 from prefrl_envs.files.columns import Columns, Source
-from prefrl_envs.files.header import STEPS, key
+from prefrl_envs.files.header import STEPS
 from prefrl_envs.files.naming import Naming, labels_of, number
 from prefrl_envs.logs import estimating
 
@@ -79,7 +80,10 @@ def _rows(
     index = np.flatnonzero(kept)
     index = index[np.lexsort([*([] if clock is None else [clock[index]]), episode[index]])]
     ends = columns.truths("terminated")
-    if "terminated" in columns.at and key(columns.headings[columns.at["terminated"]]) == "done":
+    if (
+        "terminated" in columns.at
+        and heading_key(columns.headings[columns.at["terminated"]]) == "done"
+    ):
         ends = ends & ~columns.truths("truncated")
     rows = Rows(
         index,
@@ -97,24 +101,30 @@ def _arrivals(rows: Rows, states: Naming, clock: Floats | None) -> Ints:
     """Each row's next state, or -1. It refuses episodes whose rows do not follow on."""
     following, lines = np.where(rows.last, -1, np.roll(rows.state, -1)), rows.lines
     alone = rows.last & np.roll(rows.last, 1)
-    for row in np.flatnonzero((rows.action < 0) & (alone | ~rows.last))[:1]:
+    if len(faults := np.flatnonzero((rows.action < 0) & (alone | ~rows.last))):
+        row = faults[0]
         raise InputError(
             f"At line {lines[row]}: the action is missing. Only the row after an episode's last "
             "step may go without, to give its final state."
         )
-    for row in np.flatnonzero(rows.ends & ~rows.last & (np.roll(rows.action, -1) >= 0))[:1]:
+    if len(faults := np.flatnonzero(rows.ends & ~rows.last & (np.roll(rows.action, -1) >= 0))):
+        row = faults[0]
         raise InputError(
             f"At line {lines[row]}: the episode is terminated, but it goes on at line "
             f"{lines[row + 1]}. Give each episode a name of its own, and keep its rows in order."
         )
     if clock is not None and (gaps := np.diff(clock, append=0)[~rows.last]).size:
         skips = (gaps > 1) & (rows.arrival[~rows.last] < 0) & (np.median(gaps) == 1)
-        for row in np.flatnonzero(~rows.last)[skips | (gaps == 0)][:1]:
+        if len(faults := np.flatnonzero(~rows.last)[skips | (gaps == 0)]):
+            row = faults[0]
             raise InputError(
                 f"At line {lines[row + 1]}: step {clock[row + 1]:g} follows step {clock[row]:g} of "
                 f"the same episode, at line {lines[row]}. Each step needs exactly one row."
             )
-    for row in np.flatnonzero(~rows.last & (rows.arrival >= 0) & (rows.arrival != following))[:1]:
+    if len(
+        faults := np.flatnonzero(~rows.last & (rows.arrival >= 0) & (rows.arrival != following))
+    ):
+        row = faults[0]
         raise InputError(
             f"At line {lines[row]}: the next_state is {states.name(rows.arrival[row])!r}, but the "
             f"episode goes on at line {lines[row + 1]} in {states.name(following[row])!r}. If rows "
@@ -123,7 +133,7 @@ def _arrivals(rows: Rows, states: Naming, clock: Floats | None) -> Ints:
     return np.where(rows.arrival < 0, following, rows.arrival)
 
 
-def _log(rows: Rows, arrival: Ints, reward: Floats | None, outcomes: list[Floats]) -> Log:
+def _log(rows: Rows, arrival: Ints, reward: Floats | None, outcomes: list[Floats]) -> Dataset:
     """A row with no action is part of the step before it."""
     steps = np.flatnonzero(rows.action >= 0)
 
@@ -131,7 +141,7 @@ def _log(rows: Rows, arrival: Ints, reward: Floats | None, outcomes: list[Floats
         return np.add.reduceat(values, steps)
 
     offsets = np.append(0, np.flatnonzero(merged(rows.last)) + 1)
-    return Log(
+    return Dataset(
         offsets,
         rows.state[steps],
         rows.action[steps],
@@ -142,7 +152,7 @@ def _log(rows: Rows, arrival: Ints, reward: Floats | None, outcomes: list[Floats
     )
 
 
-def _evident_ends(log: Log, actions: int, unrecorded: int) -> Bools:
+def _evident_ends(log: Dataset, actions: int, unrecorded: int) -> Bools:
     """The episodes that stop where none goes on, and where some stop sooner than the longest."""
     last, lengths = log.offsets[1:] - 1, np.diff(log.offsets)
     pairs = -1 - (log.states * actions + log.actions)  # apart from the states' numbers
@@ -152,7 +162,7 @@ def _evident_ends(log: Log, actions: int, unrecorded: int) -> Bools:
 
 
 def _doubts(
-    columns: Columns, rows: Rows, log: Log, states: Naming, actions: Naming
+    columns: Columns, rows: Rows, log: Dataset, states: Naming, actions: Naming
 ) -> Iterator[str]:
     yield from columns.remarks
     lengths = np.diff(log.offsets)

@@ -151,7 +151,7 @@ document.addEventListener("keydown", (event) => {
   button.click();
 });
 
-// A cookie, since all other storage is tied to the port, which changes with each sitting.
+// A cookie, since all other storage is tied to the port, which changes with each session.
 shortcuts.checked = !document.cookie.includes("prefrl-shortcuts=false");
 shortcuts.addEventListener("change", () => {
   document.cookie = `prefrl-shortcuts=${shortcuts.checked}; path=/; max-age=31536000; samesite=strict`;

@@ -41,7 +41,7 @@ def ambient_url() -> str:
 
 def quoted(text: str) -> str:
     """The start of a server's words, which cannot drive a terminal."""
-    return repr(text[:QUOTED] + "..." * (len(text) > QUOTED))
+    return repr(text[:QUOTED] + ("..." if len(text) > QUOTED else ""))
 
 
 def pause(reason: str) -> Pause:

@@ -1,0 +1,143 @@
+"""The planner of a table: backward induction in the dynamics as they are known."""
+
+import math
+
+import numpy as np
+
+from prefrl import Answer, Assessment, Floats, Ints, Singles, Status, World
+from prefrl.planners import Dynamics, LogPessimism, ModelLearner, PlanningTask
+from prefrl.toolkit import Features, frame_length, random_policy
+from prefrl_active.belief import Belief
+
+FIRST_STEPS = 500_000  # of exploring, at most, before the first question
+LATER_STEPS = 200_000  # and before every so many of the others
+EVERY = 4
+RIVALS = 24  # policies drawn for each question
+UNNOTICED = 0.01  # a loss in one decision that does not count, as a share of optimal - uniform
+SURE = 0.9  # the confidence at which nothing but ties makes a decision equivalent
+WORK = 2e8  # operations to spend on planning for one question
+FARTHEST = 1000  # steps planned in a continuing problem, unless its frame is longer
+
+
+class PosteriorPlanning:
+    """`policies` (P, rows, S) are the latest rivals."""
+
+    def __init__(self, world: World, features: Features, known_dynamics: bool) -> None:
+        self._world, steps = world, world.horizon
+        if world.continuing and world.discount < 1:
+            steps = max(steps, min(frame_length(world.discount), FARTHEST))
+        self._task = task = PlanningTask(features, world.allowed, steps, world.continuing)
+        self._experience = None if known_dynamics or world.log else ModelLearner(world, task)
+        if self._experience:
+            self._explore(FIRST_STEPS)
+        else:
+            self.dynamics = Dynamics.from_table(task, world.dynamics())
+        self._log = LogPessimism(world.dynamics(), world.log) if world.log else None
+        self._penalty = self._log.pessimism if self._log else None
+        # Breaks ties between actions, so that results do not depend on how they are numbered.
+        self._whim = 1e-6 * world.rng.standard_normal(features.size, np.float32)
+        self._whim[features.blocks["outcomes"]] = 0
+
+    def extremes(self) -> Ints:
+        """(P, rows, S): the policies that seek and shun each outcome, and random ones."""
+        features, world = self._task.features, self._world
+        rows = np.arange(features.size)[features.blocks["outcomes"]]
+        units = (np.arange(features.size)[:, None] == rows).astype(np.float32)
+        wild = [random_policy(world) for _ in range(max(len(rows), RIVALS * (not len(rows))))]
+        seeking = list(self._plan(np.hstack([units, -units]))) if len(rows) else []
+        return np.array([*seeking, *(p[: 1 if world.continuing else None] for p in wild)])
+
+    def rivals(self, belief: Belief, optimistic_reward: Singles | None) -> Singles:
+        if self._world.queries % EVERY == EVERY - 1:
+            self._explore(LATER_STEPS)
+        drawn = belief.sample(int(np.clip(WORK // self.dynamics.work, 2, RIVALS)))
+        if optimistic_reward is not None:
+            drawn[:, -1] = optimistic_reward
+        self.policies = self._plan(np.column_stack([belief.reward, drawn]))
+        return self.dynamics.expected_features(self.policies)
+
+    def settle(self, belief: Belief) -> None:
+        """Earlier answers came without the exploring that goes with each question."""
+        if not self._world.queries and belief.heard:
+            self._explore(LATER_STEPS * min(1 + belief.answers.total() // EVERY, 5))
+
+    def policy(self, belief: Belief) -> Ints:
+        """(H, S): the best policy for the mean reward."""
+        world, dynamics, reward = self._world, self.dynamics, belief.reward + self._whim
+        if world.continuing and world.discount == 1:
+            reward[self._task.features.blocks["cells"]] -= self._toll(reward)
+        policy = dynamics.best_policies(reward[:, None], self._penalty)[0]
+        return np.broadcast_to(policy, (world.horizon, world.states)).copy()
+
+    def assess(self, belief: Belief) -> Assessment:
+        """What the policy loses under each draw: in all, and in each decision."""
+        if not self._world.additive:
+            return Assessment()
+        world, dynamics, policy = self._world, self.dynamics, self.policy(belief)
+        count = int(np.clip(2 * WORK // dynamics.work, 40, min(belief.effects.shape[1], 256)))
+        chosen = np.linspace(0, belief.effects.shape[1] - 1, count).astype(int)
+        rewards = belief.basis @ belief.effects[:, chosen]
+        rows = 1 if world.continuing else world.horizon
+        gaps = np.empty((rows, world.states, count), np.float16)
+        for step, q, best in dynamics.backups(
+            rewards, penalty=self._log.luck(count) if self._log else None
+        ):
+            if step < rows:
+                gaps[step] = np.minimum(best - q[np.arange(world.states), policy[step]], 1e3)
+        expected = dynamics.expected_features(np.array([policy, 0 * policy - 1]))
+        ours, uniform = expected @ rewards
+        optimal = np.maximum(dynamics.start @ best, ours)
+        span = np.maximum(optimal - uniform, 1e-3)
+
+        # Nor does a loss count if the rater would call it a tie.
+        unnoticed = np.maximum(UNNOTICED * span, belief.indifference[chosen])
+        confidence = self._tempered((gaps <= unnoticed).mean(axis=2), belief)
+        bound = belief.bound((optimal - ours) / span + self._unsupported(expected[0]))
+        if belief.heard != {Answer.TIE}:
+            return Assessment(confidence=confidence, loss_bound=bound)
+        status = np.where(confidence >= SURE, Status.EQUIVALENT, Status.OPEN)
+        choices = world.reachable & (world.allowed.sum(axis=1) > 1)
+        return Assessment(np.where(choices, status, Status.NO_CHOICE), confidence, loss_bound=bound)
+
+    def _unsupported(self, expected: Singles) -> float:
+        """The share of a policy's steps that are in states where a log is too thin to judge it."""
+        if not self._log:
+            return 0.0
+        visits = expected[self._task.features.blocks["cells"]].reshape(self._world.allowed.shape)
+        return float(visits[self._log.thin].sum() / visits.sum())
+
+    def _tempered(self, confidence: Floats, belief: Belief) -> Floats:
+        """(H, S). The choice is a guess if the answers are worthless, or an action is untried."""
+        world = self._world
+        blind = np.full((world.horizon, world.states), not belief.heard)
+        if self._experience:
+            blind |= ((self._experience.visits == 0) & world.allowed).any(axis=2)
+        options = np.maximum(world.allowed.sum(axis=1), 1)
+        if self._log:  # where it is thin, the best action may be one that it lacks
+            blind |= self._log.thin
+            options[self._log.thin] = world.actions
+        guess = 1 / options
+        confidence = np.where(world.allowed.any(axis=1), confidence, 1.0)
+        doubted = confidence - belief.chance * np.maximum(confidence - guess, 0)
+        return np.asarray(np.where(blind, guess, doubted))
+
+    def _toll(self, reward: Singles) -> float:
+        """A cost for each step under which no loop pays. Without a discount none truly does, and a
+        policy that is the same at every step would never leave one."""
+        steps, values = self._task.steps, {}
+        for step, _, best in self.dynamics.backups(reward[:, None], 3 * steps):
+            if step % steps == 0:
+                values[step] = best[self._world.reachable[0]]
+        gain = max(float((values[0] - values[steps]).max()) / steps, 0.0)
+        return 1.05 * gain + 1e-4 * float(np.abs(values[2 * steps]).max()) / math.sqrt(steps)
+
+    def _plan(self, rewards: Singles) -> Ints:
+        """Best policies, with ties broken at random."""
+        cells = self._task.features.blocks["cells"]
+        rewards[cells] += 1e-5 * self._world.rng.random(rewards[cells].shape, np.float32) - 5e-6
+        return self.dynamics.best_policies(rewards, self._penalty)
+
+    def _explore(self, steps: int) -> None:
+        if self._experience:
+            self._experience.explore(steps)
+            self.dynamics = self._experience.dynamics

@@ -1,0 +1,26 @@
+"""Users' text: made safe to print, and compared as a person would."""
+
+import re
+import unicodedata
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(
+        c if c.isprintable() or c in "\u200c\u200d\xa0\u3000" else ascii(c)[1:-1] for c in text
+    )
+
+
+def loosely(name: str) -> str:
+    """A name without its letter case, or the form in which its letters were typed."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def heading_key(heading: str) -> str:
+    """A heading without case, spaces, punctuation or a unit in brackets, as in `Reward (EUR)`."""
+    text = (
+        unicodedata.normalize("NFKC", heading[:200])
+        .casefold()
+        .translate({0x2032: "'", 0x2019: "'"})
+    )
+    return re.sub(r"\(.*\)|\[.*\]|[^\w']|_", "", text).removeprefix("'")

@@ -1,1 +1,0 @@
-"""Composing, running, storing and reporting."""

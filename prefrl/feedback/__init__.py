@@ -1,0 +1,1 @@
+"""Files of answers: reading them, matching them to a problem, and exporting them."""

@@ -1,1 +1,0 @@
-"""Weights from comparisons that were gathered beforehand: `prefrl fit`."""

@@ -1,0 +1,1 @@
+"""Likelihoods of answers, and diagnostics of the raters who gave them."""

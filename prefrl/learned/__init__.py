@@ -1,1 +1,0 @@
-"""What outlives a run: policies and reward models, and the files that hold them."""

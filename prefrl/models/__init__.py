@@ -1,0 +1,1 @@
+"""What outlives a run: its settings, its result, its policy and its reward model."""

@@ -1,1 +1,0 @@
-"""Every name that `prefrl` exports. None of them imports numba, scipy or matplotlib."""

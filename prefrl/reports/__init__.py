@@ -1,0 +1,1 @@
+"""Pages with figures: the explanation of a policy, and the report on a sweep."""

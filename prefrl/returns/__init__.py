@@ -1,0 +1,1 @@
+"""The distribution of a table's returns, and the chance that one action wins a comparison."""

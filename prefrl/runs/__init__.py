@@ -1,0 +1,1 @@
+"""Composing the four parts, making one run, and evaluating its policy."""

@@ -1,0 +1,1 @@
+"""Many runs: grids of mixes, and the workers that make them."""

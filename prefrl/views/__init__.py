@@ -1,0 +1,1 @@
+"""What is shown of a question, a result or a fit. Each view is built once, for text or HTML."""

@@ -1,0 +1,113 @@
+"""A run's result as a person reads it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from prefrl.base.numerals import counted, figure
+from prefrl.data.declarations import Status, Stop
+from prefrl.models.result import Result
+from prefrl.views.blocks import Block, Facts, number
+from prefrl.views.policy import policy_view
+
+REASONS = {
+    Stop.IDENTIFIED: "the stopping rule fired",
+    Stop.FINISHED: "the learner had no more to do",
+    Stop.EPISODES: "the cap on episodes was reached",
+    Stop.QUERIES: "the cap on queries was reached",
+    Stop.STEPS: "the cap on steps was reached",
+    Stop.PAUSED: "this is the best policy so far",
+}
+
+
+def result_view(result: Result) -> Iterator[Block]:
+    """What was run, what it cost and found, and the policy."""
+    cost = ", ".join(counted(getattr(result, n), n) for n in ("episodes", "steps", "queries"))
+    lines = [
+        *mix_facts(result),
+        ("Stop", f"{result.stop}: {REASONS[result.stop]}"),
+        ("Cost", f"{cost}, {result.seconds:.2g} s"),
+    ]
+    if result.value is not None and result.graded:
+        lines.append(("Value", _value(result)))
+    if result.regret is not None and result.graded:
+        lines.append(("Regret", f"{number(result.regret)} over all episodes"))
+    if result.queries:
+        answers = f"{counted(result.ties, 'ties')}, {counted(result.skips, 'skips')}"
+        if result.rater_error_rate is not None:
+            answers += f"; the rater erred in {result.rater_error_rate:.1%} of decisive answers"
+        lines.append(("Answers", answers))
+    lines += [*_trade_offs(result), *_certificate(result)]
+    yield Facts([*lines, *(("Note", note) for note in result.notes)])
+    yield from policy_view(result)
+
+
+def mix_facts(result: Result) -> list[tuple[str, str]]:
+    """The parts of a run."""
+    steps = f"horizon {result.horizon}"
+    if result.discount:
+        steps = f"discount {result.discount:g}, frames of {counted(result.horizon, 'steps')}"
+    return [
+        ("Learner", result.learner),
+        ("Oracle", result.oracle),
+        ("Problem", f"{result.env}; reward {result.reward or 'none'}; {steps}"),
+    ]
+
+
+def _value(result: Result) -> str:
+
+    value = number(result.value)
+    if result.value_interval:
+        low, high = map(number, result.value_interval)
+        value += f" (a Monte Carlo estimate, 95% interval {low} to {high})"
+    if result.optimal_value is None:
+        return f"{value}; the optimum is unknown"
+    if result.optimal and not result.value_interval:
+        return f"{value}, which is the optimum"
+    return f"{value}, against an optimum of {number(result.optimal_value)}"
+
+
+def _trade_offs(result: Result) -> Iterator[tuple[str, str]]:
+    if result.outcomes:
+        yield "Expect", ", ".join(f"{name} {figure(n)}" for name, n in result.outcomes.items())
+    for name, row in result.findings.get("logged", {}).items():
+        change = f"{figure(row['low'])} to {figure(row['high'])}"
+        yield (
+            "The log",
+            f"{name} {figure(row['logged'])}, which the policy changes by {change} (90%)",
+        )
+    if result.weights:
+        unit, *rest = result.weights
+        weights = [f"{unit} {result.weights[unit]['estimate']:g}"] + [
+            "{} {} ({} to {})".format(name, *map(figure, result.weights[name].values()))
+            for name in rest
+        ]
+        yield "Weights", ", ".join([*weights, "with 90% intervals"] if rest else weights)
+    if result.loss_bound is not None:
+        bound = f"at most {result.loss_bound:.1%} of the best policy's gain over random play (95%)"
+        yield "Loss", bound if result.loss_bound < 1 else "it may yet be no better than random play"
+    if len(raters := result.findings.get("raters") or {}) > 1:
+        told = (
+            f"{name} {r['answers']:,} ({r['reliability']:.0%} reliable)"
+            for name, r in raters.items()
+        )
+        yield "Raters", ", ".join(told)
+
+
+def _certificate(result: Result) -> list[tuple[str, str]]:
+    if result.status is None:
+        return []
+    counts = np.bincount(result.status.ravel(), minlength=len(Status))
+    shown = Status.SETTLED, Status.EQUIVALENT, Status.RARE, Status.OPEN
+    tally = ", ".join(f"{counts[s]:,} {s.name.lower()}" for s in shown if counts[s])
+    lines = [("Decisions", tally or "none")]
+    if (promise := result.guarantee) and counts[Status.SETTLED] + counts[Status.EQUIVALENT]:
+        claim = (
+            f"With probability {1 - promise.delta:.7g}, each settled or equivalent action wins at "
+            f"least {0.5 - promise.tolerance:.1%} of comparisons with any other at batch size "
+            f"{promise.batch_size}, given the later choices."
+        )
+        if counts[Status.EQUIVALENT]:
+            claim += " An equivalent one may well be the best, but that is not shown."
+        lines.append(("Guarantee", claim))
+    return lines
