@@ -109,9 +109,8 @@ class TabularProblem(Problem):
         return states if self.mdp is None else min(states, int(self.mdp.widths.max()))
 
     def shape(self, budget: Budget) -> Shape:
-        states, actions = self.model.states, self.model.actions
-        size = states, actions, self.horizon, self.stationary, self.branching
-        return Shape(*size, budget, self.labels)
+        states, actions, horizon = self.model.states, self.model.actions, self.horizon
+        return Shape(states, actions, horizon, self.stationary, self.branching, budget, self.labels)
 
     @cached_property
     def reward_range(self) -> tuple[float, float] | None:
@@ -148,11 +147,10 @@ class TabularProblem(Problem):
             return None
         policies = {} if (q := self.optimal_q) is None else {"best": q[0].argmax(axis=1)}
         policies["slowest"] = endless.slowest_policy(mdp)
-        faults = (
-            endless.cut_short(mdp, actions, self.horizon, f"the {which} policy")
-            for which, actions in policies.items()
-        )
-        return next(filter(None, faults), None)
+        for which, actions in policies.items():
+            if fault := endless.cut_short(mdp, actions, self.horizon, f"the {which} policy"):
+                return fault
+        return None
 
     @cached_property
     def gaps(self) -> Floats | None:

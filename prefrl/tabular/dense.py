@@ -58,27 +58,24 @@ def _is_three_dimensional(array: Any) -> bool:
         return False
 
 
-def _matrix(array: Any) -> Any:
-    from scipy import sparse
-
-    array = array if sparse.issparse(array) else np.asarray(array)
-    if array.ndim != 2 or array.dtype.kind not in "biufO":
-        raise ValueError(f"it holds {array.dtype} of shape {array.shape}")
-    return sparse.csr_array(array.astype(float, copy=False), copy=True)
-
-
 def _flatten(array: Any, name: str) -> tuple[Any, tuple[int, int, int]]:
     """A three-dimensional array as a sparse matrix with its first two axes merged."""
     from scipy import sparse
+
+    def matrix(block: Any) -> Any:
+        block = block if sparse.issparse(block) else np.asarray(block)
+        if block.ndim != 2 or block.dtype.kind not in "biufO":
+            raise ValueError(f"it holds {block.dtype} of shape {block.shape}")
+        return sparse.csr_array(block.astype(float, copy=False), copy=True)
 
     try:
         if not _is_three_dimensional(array):
             raise ValueError(f"its shape is {np.shape(array)}")
         if getattr(array, "ndim", 0) == 3:
             first, second, third = array.shape
-            flat = _matrix(array.reshape(first * second, third))
+            flat = matrix(array.reshape(first * second, third))
         else:
-            blocks = [_matrix(block) for block in array]
+            blocks = [matrix(block) for block in array]
             if len({block.shape for block in blocks}) > 1:
                 raise ValueError("its matrices differ in shape")
             first, (second, third) = len(blocks), blocks[0].shape

@@ -88,8 +88,9 @@ def action_weights(mdp: MDP, actions: Ints) -> Floats:
 
 def weights_at(mdp: MDP, policy: Ints | Floats, step: int) -> Floats:
     """(S, A): the chance that a policy takes each action at a step."""
-    actions: Any = policy[min(step, len(policy) - 1)]
-    return np.asarray(policy) if policy.dtype.kind == "f" else action_weights(mdp, actions)
+    if policy.dtype.kind == "f":
+        return np.asarray(policy)
+    return action_weights(mdp, np.asarray(policy[min(step, len(policy) - 1)]))
 
 
 def stationary_values(
@@ -159,7 +160,6 @@ def expected_outcomes(
 
     With a `discount` they are discounted and run for ever, as a continuing problem's value does.
     """
-
     if discount is not None:
         tables = map(mdp.weighed, np.eye(len(mdp.labels.outcomes)))
         starts, weights = mdp.start > 0, weights_at(mdp, policy, 0)

@@ -111,7 +111,8 @@ class MDP:
         p = np.asarray(probability, dtype=float)
         r = None if reward is None else np.asarray(reward, dtype=float)
         over = np.zeros(len(s), dtype=bool) if ends is None else np.asarray(ends, dtype=bool)
-        validation.same_length(s, a, t, layer, p, over, p if r is None else r)
+        if len(shapes := {c.shape for c in (s, a, t, layer, p, over, r) if c is not None}) > 1:
+            raise InputError(f"The columns differ in length: found shapes {sorted(shapes)}.")
         facts = validation.outcomes(outcomes or {}, len(s))
         states = validation.size(states or len(labels.states), "states", limits.STATES, s, t)
         actions = validation.size(actions or len(labels.actions), "actions", limits.ACTIONS, a)

@@ -47,18 +47,10 @@ def indices(column: ArrayLike) -> Ints:
     if values.ndim != 1 or values.size == 0:
         raise InputError("A transition table needs at least one transition, in flat columns.")
     limits.require_at_most(values.size, limits.TRANSITIONS, "transitions")
-    if values.dtype.kind not in "iuf" or not np.all((values >= 0) & (values < 2**62)):
-        raise InputError("States, actions and steps must be whole numbers from 0.")
-    whole = values.astype(np.int64, copy=False)
-    if values.dtype.kind == "f" and np.any(whole != values):
+    fits = values.dtype.kind in "iuf" and np.all((values >= 0) & (values < 2**62))
+    if not fits or np.any((whole := values.astype(np.int64, copy=False)) != values):
         raise InputError("States, actions and steps must be whole numbers from 0.")
     return whole
-
-
-def same_length(*columns: NDArray[Any]) -> None:
-    """Refuse columns of different lengths."""
-    if len(shapes := {column.shape for column in columns}) > 1:
-        raise InputError(f"The columns differ in length: found shapes {sorted(shapes)}.")
 
 
 def size(stated: int, what: str, limit: int, *columns: Ints) -> int:
