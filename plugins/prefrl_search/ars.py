@@ -9,6 +9,7 @@ approach to reinforcement learning". A policy is M times the standardised observ
     add the round's observations to the mean and variance
 """
 
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import attrs
@@ -30,21 +31,7 @@ class Trial(NamedTuple):
     opening: float  # the reward of the first step
 
 
-class Search(NamedTuple):
-    """All that there is to go on from."""
-
-    policies: Linear  # standardised as when the round began
-    following: Linear  # and with its observations so far
-    weights: Floats
-    trials: tuple[Trial, ...] = ()  # of this round: + and - in turn
-
-    @property
-    def midway(self) -> bool:
-        """The last direction has been tried on one side only."""
-        return len(self.trials) % 2 == 1
-
-
-def idling(trials: tuple[Trial, ...]) -> float:
+def idling(trials: Sequence[Trial]) -> float:
     """An estimate of what a step pays for nothing, so low that every return stays positive."""
     at_rest = np.mean([trial.opening for trial in trials])
     return IDLE_SHARE * max(min(float(at_rest), *(t.earned / t.duration for t in trials)), 0.0)
@@ -104,55 +91,51 @@ class ARS:
         return attrs.evolve(self, length=length, slack=2.0)
 
 
-@attrs.define
 class Searcher:
     """A search, which each call takes further."""
 
-    ars: ARS
-    search: Search | None = None
+    def __init__(self, ars: ARS) -> None:
+        self._ars, self._begun = ars, False
+        self._trials: list[Trial] = []  # of this round: + and - in turn
 
     def learn(self, world: ContinuousWorld) -> None:
-        search = self._begin(world)
-        while True:
-            self.search = search
-            world.recommend(search.policies.policy(search.weights))
-            if not world.running():
-                return
-            search = self._try(world, search)
-            if len(search.trials) >= 2 * self.ars.directions and not search.midway:
-                search = self._update(search)
-
-    def _begin(self, world: ContinuousWorld) -> Search:
-        if (search := self.search) is None:
-            policies = Linear.over(world, self.ars.noise, self.ars.slack)
-            return Search(policies, policies, np.zeros(policies.shape))
+        ars, trials = self._ars, self._trials
+        if not self._begun:
+            # Standardised as when the round began, and with its observations so far
+            self._policies = self._following = Linear.over(world, ars.noise, ars.slack)
+            self._weights, self._begun = np.zeros(self._policies.shape), True
         # The reward may have changed since, so a pair is split only if it might never fit whole.
-        fits = world.budget.steps is None or world.budget.steps >= 2 * world.horizon
-        return search._replace(trials=search.trials[:-1]) if fits and search.midway else search
+        if len(trials) % 2 and (
+            world.budget.steps is None or world.budget.steps >= 2 * world.horizon
+        ):
+            trials.pop()
+        world.recommend(self._policies.policy(self._weights))
+        while world.running():
+            self._try(world)
+            if len(trials) == 2 * ars.directions:
+                self._update()
+                world.recommend(self._policies.policy(self._weights))
 
-    def _try(self, world: ContinuousWorld, search: Search) -> Search:
+    def _try(self, world: ContinuousWorld) -> None:
         """Play the round's next episode. One that a cap cuts short does not count."""
-        if search.midway:
-            direction, seed, *_ = search.trials[-1]
+        noise, length = self._ars.noise, self._ars.length
+        if len(self._trials) % 2:
+            (direction, seed, *_), noise = self._trials[-1], -noise
         else:
-            direction = world.rng.standard_normal(search.weights.shape)
+            direction = world.rng.standard_normal(self._weights.shape)
             seed = int(world.rng.integers(2**31))
-        noise, length = self.ars.noise, self.ars.length
-        tried = search.weights + (-noise if search.midway else noise) * direction
-        played = world.play(search.policies.policy(tried), seed, length)
-        if not (played.terminated or played.truncated or len(played) == length):
-            return search
-        rewards, discounts = world.rewards(), world.discount ** np.arange(len(played))
-        trial = Trial(direction, seed, float(rewards @ discounts), discounts.sum(), rewards[0])
-        return search._replace(
-            following=search.following.including([played]),
-            trials=(*search.trials, trial),
-        )
+        played = world.play(self._policies.policy(self._weights + noise * direction), seed, length)
+        if played.terminated or played.truncated or len(played) == length:
+            rewards, discounts = world.rewards(), world.discount ** np.arange(len(played))
+            earned = float(rewards @ discounts)
+            self._trials.append(Trial(direction, seed, earned, discounts.sum(), rewards[0]))
+            self._following = self._following.including([played])
 
-    def _update(self, search: Search) -> Search:
-        ars = self.ars
-        bonus = idling(search.trials) if ars.alive_bonus is None else ars.alive_bonus
-        returns = np.reshape([t.earned - bonus * t.duration for t in search.trials], (-1, 2))
-        directions = np.array([trial.direction for trial in search.trials[::2]])
-        weights = search.weights + ars.step_size * ascent(returns, directions, ars.best)
-        return Search(search.following, search.following, weights)
+    def _update(self) -> None:
+        ars, trials = self._ars, self._trials
+        bonus = idling(trials) if ars.alive_bonus is None else ars.alive_bonus
+        returns = np.reshape([t.earned - bonus * t.duration for t in trials], (-1, 2))
+        directions = np.array([trial.direction for trial in trials[::2]])
+        self._weights = self._weights + ars.step_size * ascent(returns, directions, ars.best)
+        self._policies = self._following
+        trials.clear()

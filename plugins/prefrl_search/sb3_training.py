@@ -71,10 +71,8 @@ class Training:
         """Learn until the run ends, and recommend the actor after each rollout."""
         if self.algorithm == "sac" and isinstance(world.action_space, Discrete):
             raise InputError(f"sac takes Box actions, and these are {world.action_space}. Use ppo.")
-        env, rollout = (
-            WorldEnv(world),
-            max(min(self.rollout, world.budget.steps or self.rollout), 2),
-        )
+        env = WorldEnv(world)
+        rollout = max(min(self.rollout, world.budget.steps or self.rollout), 2)
         if self.algorithm == "ppo":
             rollout -= rollout % min(MINIBATCH, rollout)
 

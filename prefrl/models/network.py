@@ -167,9 +167,8 @@ class Network:
                 arguments[0] = function
             elif kind not in LAYERS:
                 raise InputError(f"It has a layer {kind!r}. Upgrade prefrl to open it.")
-            network = (
-                network.nearest(*arguments)
-                if kind == "nearest"
-                else network._with(kind, *arguments)
-            )
+            if kind == "nearest":
+                network = network.nearest(*arguments)
+            else:
+                network = network._with(kind, *arguments)
         return network

@@ -43,9 +43,8 @@ class ContinuousBox(Simulated):
         if not self.choices:
             self.bounds = Real(moves.low.astype(float), moves.high.astype(float))
             if self.labels.action_form is None:
-                form = " ".join(
-                    map(str, [moves.low.dtype, *(self.labels.action_sizes or moves.shape)])
-                )
+                shape = self.labels.action_sizes or moves.shape
+                form = " ".join(map(str, [moves.low.dtype, *shape]))
                 self.labels = attrs.evolve(self.labels, action_form=form)
             if not np.isfinite([moves.low, moves.high]).all():
                 raise InputError(

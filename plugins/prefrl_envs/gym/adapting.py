@@ -10,9 +10,9 @@ import numpy as np
 
 from prefrl import MDP, InputError, PluginError, PrefrlError, collect_warnings, limits, warn
 from prefrl_envs.gym import labelling, toy_text
+from prefrl_envs.gym.components import GymObject
 from prefrl_envs.gym.copying import HARMLESS, Env, Original, method, name_of, wrappers_of
 from prefrl_envs.gym.making import make
-from prefrl_envs.gym.objects import GymObject
 from prefrl_envs.gym.probing import play, summary
 from prefrl_envs.gym.simulator import ContinuousGym, GymSimulator
 from prefrl_envs.gym.spaces import Numbering, require_numbers, whole
@@ -82,7 +82,9 @@ def adapt_id(
     """The problem of a registered environment."""
     env = make(name, options)
     simulator = _simulator(env, outcomes, attributes, shared=False)
-    _repeats(simulator, Original(make(name, options, quiet=True), shared=False))
+    with collect_warnings(quiet=True):  # which were given for the first
+        again = make(name, options)
+    _repeats(simulator, Original(again, shared=False))
     return _problem(simulator, env)
 
 
@@ -104,10 +106,11 @@ def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> G
         ) from error
     spec = env.unwrapped.spec
     options = {k: v for k, v in (spec.kwargs if spec else {}).items() if _is_plain(v)}
-    found = {"outcomes": list(outcomes), "attributes": list(attributes)}
-    found |= {"wrappers": _altering_wrappers(env), "hash": digest[:12]}  # type: ignore[dict-item]
-    traits = {"id": name_of(env)} | options | {key: value for key, value in found.items() if value}
-    return GymObject.of(problem, traits, warnings)
+    found: dict[str, Any] = {"outcomes": list(outcomes), "attributes": list(attributes)}
+    found |= {"wrappers": _altering_wrappers(env), "hash": digest[:12]}
+    adapted = GymObject({"id": name_of(env)} | options | {k: v for k, v in found.items() if v})
+    adapted.problem, adapted.warnings = problem, warnings
+    return adapted
 
 
 def _is_plain(value: object) -> bool:

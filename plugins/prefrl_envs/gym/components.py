@@ -1,11 +1,11 @@
-"""The environment that stands for a Gymnasium id."""
+"""The environments that stand for a Gymnasium id and for a Gymnasium object."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from prefrl import MDP, ContinuousSimulator, Simulator, parameter
+from prefrl import MDP, ContinuousSimulator, Simulator, parameter, warn
 
 
 @attrs.frozen
@@ -36,3 +36,21 @@ class Gym:
         from prefrl_envs.gym.adapting import adapt_id
 
         return adapt_id(self.id, self.options, self.outcomes, self.attributes)
+
+
+@attrs.define(eq=False)
+class GymObject:
+    """A Gymnasium environment that was passed as an object. `traits` make up its spec."""
+
+    traits: Mapping[str, Any] = parameter(rest=True)
+    problem: Any = attrs.field(init=False, repr=False)  # a field of __init__ would enter the spec
+    warnings: list[str] = attrs.field(init=False, repr=False)  # for each run on it
+
+    def build(self) -> Any:
+        for warning in self.warnings:
+            warn(warning)
+        return self.problem
+
+    def fingerprint(self) -> str:
+        """Nothing beyond its spec, since an environment's attributes change as it is played."""
+        return ""

@@ -1,6 +1,7 @@
 """Copies of a Gymnasium environment that pose the same problem as the user's own object."""
 
 import io
+import math
 import pickle
 import warnings
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import gymnasium
 from gymnasium import wrappers
 
 from prefrl import warn
-from prefrl_envs.gym.probing import play, summary
+from prefrl_envs.gym.probing import STEPS, play, summary
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 
@@ -25,15 +26,8 @@ DROPPED = (
 )
 HARMLESS = (*DROPPED, wrappers.TimeLimit, wrappers.RecordEpisodeStatistics, wrappers.Autoreset)
 # These take one step for each of their own, and pass `truncated` on unread.
-PLAIN_STEPS = {
-    kind.step
-    for kind in (
-        gymnasium.Wrapper,
-        gymnasium.ObservationWrapper,
-        gymnasium.RewardWrapper,
-        gymnasium.ActionWrapper,
-    )
-}
+PLAIN = gymnasium.ObservationWrapper, gymnasium.RewardWrapper, gymnasium.ActionWrapper
+PLAIN_STEPS = {kind.step for kind in (gymnasium.Wrapper, *PLAIN)}
 
 
 def wrappers_of(env: Env) -> Iterator[gymnasium.Wrapper[Any, Any, Any, Any]]:
@@ -98,6 +92,36 @@ class Original:
         return vars(self)
 
 
+def horizon_of(env: Env, original: Original) -> int | None:
+    """Its tightest time limit, in steps of the outermost wrapper."""
+    limits = list(time_limits(env))
+    if not limits:
+        stated = [w.spec.max_episode_steps for w in (*wrappers_of(env), env.unwrapped) if w.spec]
+        return min(filter(None, stated), default=None)
+    # An environment with no spec shows its limit nowhere but in this attribute.
+    found = [limit._max_episode_steps for limit, covered in limits if not covered]
+    found += [_paced(original.copy(), at) for at in range(len(limits) - len(found))]
+    return min(filter(None, found), default=None)
+
+
+def _paced(env: Env, at: int) -> int | None:
+    """The most steps until a covered limit strikes, at the slowest pace that random play shows.
+
+    None if the wrappers can take a step without it, or carry on past it.
+    """
+    limit = [limit for limit, covered in time_limits(env) if covered][at]
+    most, paces, before = limit._max_episode_steps, [], 0
+    for step in play(env, 0, 5 * STEPS):
+        elapsed, over = limit._elapsed_steps, step.terminated or step.truncated
+        if not over:
+            paces.append(elapsed - before if elapsed < most else 0)
+        elif step.truncated and not before and elapsed >= most:
+            paces.append(most)
+        before = 0 if over else elapsed
+    pace = min(paces, default=1)
+    return math.ceil(most / pace) if pace > 0 else None
+
+
 def _same_play(env: Env, copied: Env) -> bool:
     expected = summary(play(_undrawn(env), 0))
     try:
@@ -116,13 +140,8 @@ def _undrawn(env: Env) -> Env:
 def _stripped(env: Env) -> Env:
     if env.unwrapped.render_mode == "human":
         env.unwrapped.render_mode = None
-    bare = [limit for limit, covered in time_limits(env) if not covered]
-    kept = [
-        wrapper
-        for wrapper in wrappers_of(env)
-        if type(wrapper) not in DROPPED
-        and not (type(wrapper) is wrappers.TimeLimit and wrapper in bare)
-    ]
+    bare = [t for t, covered in time_limits(env) if type(t) is wrappers.TimeLimit and not covered]
+    kept = [w for w in wrappers_of(env) if type(w) not in DROPPED and w not in bare]
     layers = [*kept, env.unwrapped]
     for wrapper, inner in zip(kept, layers[1:], strict=True):
         wrapper.env = inner

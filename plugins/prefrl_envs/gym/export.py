@@ -26,9 +26,8 @@ def export(given: object, horizon: int | None) -> "ExportedEnv":
             f"The horizon must be a whole number from 1 to {limits.HORIZON:,}, not {horizon!r}."
         )
     problem = create("environment", given).build()
-    if hasattr(problem, "table"):
-        problem = problem.table()
-    env = (maker := _Maker(problem, horizon))()
+    maker = _Maker(problem.table() if hasattr(problem, "table") else problem, horizon)
+    env = maker()
     env.spec = EnvSpec("prefrl/Problem-v0", maker, max_episode_steps=env.horizon)
     return env
 
@@ -92,15 +91,6 @@ class ExportedEnv(gymnasium.Env[Any, Any]):
         """A reply as a simulator's, and what to add to the info."""
         raise NotImplementedError
 
-    def _offer(self, count: int) -> None:
-        """Make the action space that of so many choices."""
-        self.action_space = self._choices = _Choices(count, self._labels)
-
-    def _choice(self, action: Any) -> int:
-        if not self._choices.contains(action):
-            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self.action_space}.")
-        return self._choices.index(action)
-
 
 class _Choices(spaces.Discrete[np.int64]):
     """Numbered actions. One with several parts may also be given by those, as a `Policy` does."""
@@ -115,6 +105,8 @@ class _Choices(spaces.Discrete[np.int64]):
 
     def index(self, action: Any) -> int:
         """Its place among the actions, from 0."""
+        if not self.contains(action):
+            raise gymnasium.error.InvalidAction(f"{action!r} is not in {self}.")
         if self._parts is None or super().contains(action):
             return int(action) - int(self.start)
         return Numbering.of(self._parts).encode(action)
@@ -124,13 +116,11 @@ class _Tabular(ExportedEnv):
     def __init__(self, problem: MDP | Simulator, horizon: int | None) -> None:
         super().__init__(problem, horizon)
         sizes, starts = self._labels.state_sizes or (problem.states,), self._labels.state_starts
-        parts = [
-            spaces.Discrete(size, start=start)
-            for size, start in zip(sizes, starts or [0] * len(sizes), strict=True)
-        ]
+        starts = starts or (0,) * len(sizes)
+        parts = [spaces.Discrete(n, start=at) for n, at in zip(sizes, starts, strict=True)]
         self.observation_space = parts[0] if len(parts) == 1 else spaces.Tuple(parts)
         self._observations = Numbering.of(self.observation_space)
-        self._offer(problem.actions)
+        self.action_space = self._choices = _Choices(problem.actions, self._labels)
         allowed = getattr(problem, "allowed", np.ones((problem.states, problem.actions)))
         self._masks = np.asarray(allowed, dtype=np.int8)
 
@@ -139,7 +129,7 @@ class _Tabular(ExportedEnv):
         return self._observations.decode(int(self._state)), info
 
     def _move(self, action: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        state, chosen, remarks = int(self._state), self._choice(action), {}
+        state, chosen, remarks = int(self._state), self._choices.index(action), {}
         if not self._masks[state].any():  # the episode is over, and stays so
             return (state, 0.0, True), {}
         if not self._masks[state, chosen]:
@@ -167,19 +157,19 @@ class _Continuous(ExportedEnv):
         super().__init__(problem, horizon)
         self.observation_space, moves = self.problem.observation_space, self.problem.action_space
         if isinstance(moves, spaces.Discrete):
-            self._offer(int(moves.n))
+            self.action_space = _Choices(int(moves.n), self._labels)
         else:
-            low, high = (
-                np.reshape(b, self._labels.action_sizes or -1) for b in (moves.low, moves.high)
-            )
+            shape = self._labels.action_sizes or -1
+            low, high = moves.low.reshape(shape), moves.high.reshape(shape)
             self.action_space = spaces.Box(low, high, dtype=moves.dtype)
 
     def _observed(self) -> tuple[Any, dict[str, Any]]:
         return np.array(self._state, dtype=self.observation_space.dtype), {"step": self._clock}
 
     def _move(self, action: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        if isinstance(moves := self.problem.action_space, spaces.Discrete):
-            chosen: Any = self._choice(action)
+        moves = self.problem.action_space
+        if isinstance(self.action_space, _Choices):
+            chosen: Any = self.action_space.index(action)
         elif (chosen := flatten(action).astype(float)).shape == moves.shape:
             chosen = chosen.clip(moves.low, moves.high)
         else:

@@ -43,9 +43,8 @@ def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[s
     """`attributes` names the parts of an observation."""
     inner, moves = env.unwrapped, simulator.moves
     parts, actions = classic.names_of(inner)
-    if _wrapped_in(env, gymnasium.ObservationWrapper) or env.observation_space != (
-        inner.observation_space
-    ):
+    reshaped = env.observation_space != inner.observation_space
+    if reshaped or _wrapped_in(env, gymnasium.ObservationWrapper):
         parts = ()
     if _wrapped_in(env, gymnasium.ActionWrapper) or env.action_space != inner.action_space:
         actions = ()
@@ -84,6 +83,6 @@ def _require_one_each(names: Sequence[str], parts: int, known: dict[str, Any]) -
     if len(set(names)) != parts or len(names) != parts:
         choice = f" Or choose among {', '.join(known)}." if known else ""
         raise InputError(
-            f"An observation has {parts} part{'s' * (parts > 1)}, and attributes is "
+            f"An observation has {parts} {'parts' if parts > 1 else 'part'}, and attributes is "
             f"{list(names)}. Give each part a name of its own, in order.{choice}"
         )

@@ -21,8 +21,8 @@ from prefrl_envs.gym.rendering import lacking
 MAKE_KEYWORDS = ("max_episode_steps", "disable_env_checker")
 
 
-def make(name: str, options: Mapping[str, Any], quiet: bool = False) -> gymnasium.Env[Any, Any]:
-    """The registered environment. Gymnasium's warnings go to the log, unless it is `quiet`."""
+def make(name: str, options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    """The registered environment. Gymnasium's warnings become prefrl's."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
@@ -38,12 +38,12 @@ def make(name: str, options: Mapping[str, Any], quiet: bool = False) -> gymnasiu
             raise missing from error
         given = ", ".join(f"{key}={value!r}" for key, value in options.items())
         cause = str(error).partition(" was raised from the environment creator")[0]
+        what = f"{name!r} with {given}" if given else repr(name)
         raise InputError(
-            f"Gymnasium cannot make {name!r}{given and ' with '}{given}. "
-            f"{type(error).__name__}: {cause}"
+            f"Gymnasium cannot make {what}. {type(error).__name__}: {cause}"
         ) from error
     for warning in caught:
-        if issubclass(warning.category, UserWarning) and not quiet:
+        if issubclass(warning.category, UserWarning):
             warn("Gymnasium: " + re.sub(r"\x1b\[\d+m|WARN: ", "", str(warning.message)))
     return env
 

@@ -10,12 +10,10 @@ from numpy.random import Generator
 
 from prefrl import Bools, Floats, InputError, Labels, collect_warnings, limits, warn
 from prefrl.toolkit import flatten, joint_mask, unflatten
-from prefrl_envs.gym.copying import Env, Original, name_of, wrappers_of
-from prefrl_envs.gym.horizons import horizon_of
+from prefrl_envs.gym.copying import Env, Original, horizon_of, name_of, wrappers_of
 from prefrl_envs.gym.making import make_to_draw
-from prefrl_envs.gym.masks import KEY, Masks
 from prefrl_envs.gym.outcomes import Outcomes
-from prefrl_envs.gym.probing import begin, play, summary
+from prefrl_envs.gym.probing import KEY, Masks, begin, play, summary
 from prefrl_envs.gym.rendering import picture
 from prefrl_envs.gym.spaces import Numbering, Space, flat_box, form_of, part_names, whole
 
@@ -36,8 +34,13 @@ class Stepping:
     _mask: Bools | None = None
 
     def __init__(self, env: Env, outcomes: Sequence[str], shared: bool) -> None:
-        if fault := _moving_scale(env):
-            raise InputError(fault)
+        for wrapper in wrappers_of(env):
+            if getattr(wrapper, "update_running_mean", False):
+                raise InputError(
+                    f"The wrapper {type(wrapper).__name__} changes its scale as it is played, so a "
+                    "policy would not earn in your object what prefrl reports. Take it off, or set "
+                    "its update_running_mean = False."
+                )
         self.name, self._masks = name_of(env), Masks(env)
         self.original = Original(env, shared)
         self.horizon = horizon_of(env, self.original)
@@ -120,19 +123,15 @@ class GymSimulator(Stepping):
                 mask = np.ones(self.actions, dtype=bool) if self._mask is None else self._mask
                 ever[state] |= mask
                 always[state] &= mask
-                action = int(
-                    np.where(mask, tries[state] + rng.random(self.actions), np.inf).argmin()
-                )
+                turns = tries[state] + rng.random(self.actions)
+                action = int(np.where(mask, turns, np.inf).argmin())
                 tries[state, action] += 1
                 state, _, *rest = self.step(state, action, rng)
                 ended[state] |= rest[0]
                 if any(rest[:2]) or self._clock == (self.horizon or SURVEY // 20):
                     state = self.reset(rng)
         seen = ever.any(axis=1)
-        self.allowed, self.unmasked = (
-            ever | ~ever.any(axis=1, keepdims=True),
-            (ever != always).any(axis=1),
-        )
+        self.allowed, self.unmasked = ever | ~seen[:, None], (ever != always).any(axis=1)
         if (self.unmasked & (seen | ~ended)).any():
             warn(
                 f"The action mask of {self.name} is not the same each time that a state is met, or "
@@ -255,14 +254,3 @@ class ContinuousGym(Stepping):
         if frame is not None:
             self._env, self._remade = env, True
         return frame
-
-
-def _moving_scale(env: Env) -> str | None:
-    for wrapper in wrappers_of(env):
-        if getattr(wrapper, "update_running_mean", False):
-            return (
-                f"The wrapper {type(wrapper).__name__} changes its scale as it is played, so a "
-                "policy would not earn in your object what prefrl reports. Take it off, or set "
-                "its update_running_mean = False."
-            )
-    return None

@@ -30,7 +30,7 @@ def true_table(simulator: GymSimulator, env: Env) -> MDP:
         mdp = _read(simulator, env)
     except (ValueError, TypeError, LookupError) as error:
         raise Untrue(f"its P is not a transition table: {str(error).rstrip('.')}") from error
-    _Audit(mdp, simulator).run()
+    _TableTest(mdp, simulator).run()
     return mdp
 
 
@@ -70,7 +70,7 @@ def _read(simulator: GymSimulator, env: Any) -> MDP:
     )
 
 
-class _Audit:
+class _TableTest:
     """Seeded play that the table itself steers toward the transitions not yet seen."""
 
     def __init__(self, mdp: MDP, simulator: GymSimulator) -> None:
@@ -87,17 +87,17 @@ class _Audit:
             state = self._reset()
         longest = self.mdp.horizon or STEPS_PER_ROUND
         for _ in range(ROUNDS):
-            lure = self._lure()
+            q = self._exploring_q()
             for _ in range(STEPS_PER_ROUND):
-                action = int(lure[state].argmax())
-                lure[state, action] *= 0.5
+                action = int(q[state].argmax())
+                q[state, action] *= 0.5
                 state, over = self._step(state, action)
                 self.clock += 1
                 if over or self.clock == longest:
                     state = self._reset()
         self._test_frequencies()
 
-    def _lure(self) -> Floats:
+    def _exploring_q(self) -> Floats:
         """(S, A): Q-values that pay for unseen transitions, and a little for any."""
         mdp = self.mdp
         bonus = mdp.expect(self.unseen)[0] + 1e-6 * (1 + self.rng.random(mdp.allowed.shape))
