@@ -18,13 +18,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import prefrl.limits as limits
-from prefrl.base.arrays import Floats, Ints
+from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import InputError, suggest
 from prefrl.base.numerals import EITHER_WAY, read_numbers
-
-__all__ = ["Sheet", "heading_key", "read_bytes", "read_sheet"]
-
 from prefrl.base.text import heading_key
+
+__all__ = ["Sheet", "heading_key", "read_bytes", "read_sheet", "refuse"]
 
 _TEXT = np.dtypes.StringDType()
 _LINES_SEARCHED = 200
@@ -54,6 +53,13 @@ class Sheet:
         that can be read only one way decide what `1,234` means, and if none does it is refused.
         """
         return read_numbers(self.cells, self.lines, self.delimiter, columns, names)
+
+
+def refuse(faults: Bools, lines: Ints, why: Callable[[int], str]) -> None:
+    """Raise an error about the first row that has a fault, if any does. `why` takes its index."""
+    if faults.any():
+        row = int(faults.argmax())
+        raise InputError(f"At line {lines[row]}: {why(row)}")
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

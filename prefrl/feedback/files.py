@@ -19,7 +19,7 @@ from prefrl.data.routes import totals_only
 from prefrl.data.trajectories import Answer
 from prefrl.feedback.choices import Choices
 from prefrl.models.result import Result
-from prefrl.sheets import Sheet, read_bytes, read_sheet, source_of
+from prefrl.sheets import Sheet, read_bytes, read_sheet, refuse, source_of
 from prefrl.storage.file import is_study
 from prefrl.storage.journal import Journal
 from prefrl.storage.reading import stored_answers
@@ -158,12 +158,8 @@ def _from_sheet(whole: Sheet) -> list[Feedback] | Choices:
         return _items(sheet.lines, pair, column, raters)
 
     answers = _verdicts(column["answer"], VERDICTS)
-    if len(faults := np.flatnonzero(answers < 0)):
-        at = faults[0]
-        raise InputError(
-            f"At line {sheet.lines[at]}: the answer {column['answer'][at]!r} is none of first, "
-            "second, tie and skip, or 1, 2, t and s."
-        )
+    why = "is none of first, second, tie and skip, or 1, 2, t and s."
+    refuse(answers < 0, sheet.lines, lambda at: f"the answer {column['answer'][at]!r} {why}")
     if "sides" in column or {"first", "first_episodes"} <= column.keys():
         totalled = [at for at, key in enumerate(keys) if re.match("(first|second)_", key)]
         totals = sheet.numbers(totalled, [headings[at] for at in totalled]).tolist()
@@ -204,9 +200,8 @@ def _totals(
     columns = [*ours, *theirs]
     values = sheet.numbers(columns, [headings[at] for at in columns])
     values[skipped] = np.nan_to_num(values[skipped])
-    if len(faults := np.argwhere(np.isnan(values))):
-        row, at = faults[0]
-        raise InputError(f"At line {sheet.lines[row]}: {headings[columns[at]]} is empty.")
+    empty = np.isnan(values)
+    refuse(empty.any(1), sheet.lines, lambda r: f"{headings[columns[empty[r].argmax()]]} is empty.")
     names = tuple(headings[at].strip()[len("first") :].lstrip(" _-") for at in ours)
     return names, values[:, : len(ours)], values[:, len(ours) :]
 
@@ -219,9 +214,7 @@ def _items(
         np.array([numbers.setdefault(name, len(numbers)) for name in column[side].tolist()])
         for side in pair
     )
-    if len(faults := np.flatnonzero((first == numbers.get("")) | (second == numbers.get("")))):
-        at = faults[0]
-        raise InputError(f"At line {lines[at]}: one side is empty.")
+    refuse((column[pair[0]] == "") | (column[pair[1]] == ""), lines, lambda _: "one side is empty.")
     meanings = {word: answer for word, answer in VERDICTS.items() if len(word) != 1}
     meanings |= {pair[0]: Answer.FIRST, pair[1]: Answer.SECOND, "tie_(bothbad)": Answer.TIE}
     winners = column["winner"]
@@ -230,18 +223,9 @@ def _items(
         named = np.strings.lower(winners) == np.strings.lower(column[side])
         other = np.strings.lower(winners) == np.strings.lower(column[pair[1 - answer]])
         named &= ~other | (winners == column[side])
-        if len(
-            faults := np.flatnonzero(
-                named & (answers >= 0) & (answers != answer) & (first != second)
-            )
-        ):
-            at = faults[0]
-            raise InputError(f"At line {lines[at]}: {winners[at]!r} is both an item and a verdict.")
+        both = named & (answers >= 0) & (answers != answer) & (first != second)
+        refuse(both, lines, lambda at: f"{winners[at]!r} is both an item and a verdict.")
         answers[named] = answer
-    if len(faults := np.flatnonzero(answers < 0)):
-        at = faults[0]
-        raise InputError(
-            f"At line {lines[at]}: the winner {winners[at]!r} is not {pair[0]}, {pair[1]}, tie, "
-            "or the name of one of the two."
-        )
+    why = f"is not {pair[0]}, {pair[1]}, tie, or the name of one of the two."
+    refuse(answers < 0, lines, lambda at: f"the winner {winners[at]!r} {why}")
     return Choices(tuple(numbers), first, second, answers, raters)

@@ -108,12 +108,12 @@ def _episodes(file: Source) -> list[Feedback]:
 def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> list[Feedback]:
     """The answers that fit, in the problem's numbers. `notes` says what became of the rest."""
     translator, matched = _Translator(problem), []
-    reasons, remarks = collections.Counter[str](), collections.Counter[str]()
+    reasons = collections.Counter[str]()
     for feedback in answers:
         try:
             if feedback.answer == Answer.SKIP:
                 raise _Unmatched("were skips or left blank")
-            matched.append(feedback.about(translator.sides(feedback, remarks), problem.labels))
+            matched.append(feedback.about(translator.sides(feedback), problem.labels))
         except _Unmatched as reason:
             reasons[str(reason)] += 1
     said = [f"{count:,} {why}" for why, count in reasons.most_common(MOST_REASONS)]
@@ -126,7 +126,7 @@ def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> li
         notes.append(f"Of the earlier answers that are left out, {'; '.join(said)}.")
     notes += [
         f"Of those that are used, {count:,} {what}."
-        for what, count in remarks.most_common(MOST_REASONS)
+        for what, count in translator.remarks.most_common(MOST_REASONS)
     ]
     return matched
 
@@ -134,7 +134,8 @@ def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> li
 @functools.lru_cache(64)
 def _columns(ours: tuple[str, ...], theirs: tuple[str, ...]) -> list[int | None]:
     """Where each of our outcomes is among theirs. Either name may lack the other's unit."""
-    keys, bare = ({n: key_of(f(n)) for n in (*ours, *theirs)} for f in (str, _without_unit))
+    keys = {name: key_of(name) for name in (*ours, *theirs)}
+    bare = {name: key_of(UNIT.sub("", name)) for name in keys}
     found: list[int | None] = []
     for name in ours:
         same = [at for at, other in enumerate(theirs) if keys[name] == keys[other]]
@@ -148,8 +149,11 @@ def _columns(ours: tuple[str, ...], theirs: tuple[str, ...]) -> list[int | None]
     return [None if found.count(at) > 1 else at for at in found]
 
 
-def _without_unit(name: str) -> str:
-    return UNIT.sub("", name)
+def _numbered(names: Iterable[str], numbers: dict[str, int], what: str) -> list[int]:
+    try:
+        return [numbers[name] for name in names]
+    except KeyError as name:
+        raise _Unmatched(f"show the {what} {name}, which the problem does not have") from None
 
 
 class _Translator:
@@ -157,6 +161,7 @@ class _Translator:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._labels = problem, problem.labels
+        self.remarks = collections.Counter[str]()  # each completes the sentence "They ..."
 
     @functools.cached_property
     def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -164,24 +169,19 @@ class _Translator:
         states = {labels.state(index): index for index in range(model.states)}
         return states, {labels.action(index): index for index in range(model.actions)}
 
-    def sides(
-        self, feedback: Feedback, remarks: collections.Counter[str]
-    ) -> list[tuple[Route, ...]]:
+    def sides(self, feedback: Feedback) -> list[tuple[Route, ...]]:
         """Both sides. It raises `_Unmatched` if neither their steps nor their totals fit."""
-        theirs = feedback.labels.outcomes
-        columns = _columns(self._labels.outcomes, theirs)
+        labels, remarks = feedback.labels, self.remarks
+        theirs, columns = labels.outcomes, _columns(self._labels.outcomes, labels.outcomes)
+        foreign = [
+            f"differ in {name!r}, which is not an outcome of this problem"
+            for name in self._foreign(feedback, columns)
+        ]
         stepwise = all(route.actions for side in feedback.sides for route in side)
         try:
             if stepwise:
-                kept = [
-                    tuple(self._steps(r, feedback.labels, columns) for r in s)
-                    for s in feedback.sides
-                ]
-                for name in self._foreign(feedback, columns):
-                    remarks[
-                        f"differ in {name!r}, which is not an outcome of this problem but may "
-                        "have swayed them"
-                    ] += 1
+                kept = [tuple(self._steps(r, labels, columns) for r in s) for s in feedback.sides]
+                remarks.update(f"{remark} but may have swayed them" for remark in foreign)
                 return kept
         except _Unmatched:
             if not columns or None in columns:
@@ -189,8 +189,8 @@ class _Translator:
         if set(columns) <= {None}:
             ours = ", ".join(self._labels.outcomes) or "no outcomes"
             raise _Unmatched(f"are about {', '.join(theirs)}, and the problem has {ours}")
-        for name in self._foreign(feedback, columns):
-            raise _Unmatched(f"differ in {name!r}, which is not an outcome of this problem")
+        if foreign:
+            raise _Unmatched(foreign[0])
         sides = [[(self._totals(route), route.count) for route in side] for side in feedback.sides]
         if stepwise:
             remarks["count by their totals alone, since their steps no longer fit"] += 1
@@ -225,11 +225,8 @@ class _Translator:
             self._require_within(route)
         else:
             route = self._renumbered(route, theirs, problem)
-        facts = (
-            self._looked_up(route)
-            if None in columns
-            else np.zeros((len(route.actions), len(columns)))
-        )
+        shape = len(route.actions), len(columns)
+        facts = self._looked_up(route) if None in columns else np.zeros(shape)
         for ours, at in enumerate(columns):
             if at is not None:
                 facts[:, ours] = [row[at] for row in route.outcomes]
@@ -247,16 +244,8 @@ class _Translator:
             raise _Unmatched("have actions beyond this problem's bounds")
 
     def _renumbered(self, route: Route, theirs: Labels, problem: Problem) -> Route:
-        found = []
-        for what, numbers, used in zip(
-            ("state", "action"), self._numbers, (route.states, route.actions), strict=True
-        ):
-            names = [getattr(theirs, what)(index) for index in used]
-            for name in names:
-                if name not in numbers:
-                    raise _Unmatched(f"show the {what} {name!r}, which the problem does not have")
-            found.append([numbers[name] for name in names])
-        states, actions = found
+        states = _numbered(map(theirs.state, route.states), self._numbers[0], "state")
+        actions = _numbered(map(theirs.action, route.actions), self._numbers[1], "action")
         for state, action in zip(states, actions, strict=False):
             if not problem.model.allowed[state, action]:
                 move = f"{self._labels.action(action)!r} in {self._labels.state(state)!r}"

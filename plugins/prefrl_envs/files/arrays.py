@@ -28,20 +28,15 @@ def read_arrays(source: Source, start: object, order: Any) -> tuple[MDP, list[st
         f"The arrays {ignored[:20]} are ignored. Known: {', '.join(sorted(KNOWN))}. To use "
         "another, name it in outcomes=[...] or attributes=[...]."
     )
-    meaning = {
-        "outcomes": dict(zip(source.outcomes, named, strict=False)),
-        "attributes": dict(zip(source.attributes, named[len(names) :], strict=True)),
-    }
-    for name, values in meaning["attributes"].items():
+    attributes = dict(zip(source.attributes, named[len(names) :], strict=True))
+    for name, values in attributes.items():
         if values.ndim != 1 or values.dtype.kind not in "biufU":
             raise InputError(f"The attribute {name!r} needs a number or a word for each state.")
-    return _mdp(arrays, start, order, meaning), [advice] if ignored else []
-
-
-def _mdp(arrays: dict[str, NDArray[Any]], start: object, order: Any, shared: dict[str, Any]) -> MDP:
-    rewards = arrays.get("rewards")
+    rewards, warnings = arrays.get("rewards"), [advice] if ignored else []
     labels = Labels(_names(arrays, "state_names"), _names(arrays, "action_names"))
-    shared |= {"labels": labels, "horizon": _single(arrays, "horizon", "iu")}
+    shared: dict[str, Any] = {"labels": labels, "horizon": _single(arrays, "horizon", "iu")}
+    shared |= {"outcomes": dict(zip(source.outcomes, named, strict=False))}
+    shared |= {"attributes": attributes}
     if start is not None:
         shared["start"] = read_start(start, Naming(limits.STATES, labels.states))
     elif "start" in arrays:
@@ -50,12 +45,12 @@ def _mdp(arrays: dict[str, NDArray[Any]], start: object, order: Any, shared: dic
         )
     if "transitions" in arrays:
         order = order or _single(arrays, "order", "U")
-        return MDP.from_arrays(arrays["transitions"], rewards, order=order, **shared)
+        return MDP.from_arrays(arrays["transitions"], rewards, order=order, **shared), warnings
     for name in (*COLUMNS, "rewards"):
         if name in arrays and arrays[name].dtype.kind not in "biuf":
             raise InputError(f"The array {name!r} must hold numbers, not {arrays[name].dtype}.")
     state, action, arrival, probability = (arrays[name] for name in COLUMNS)
-    return MDP.from_columns(state, action, arrival, probability, rewards, **shared)
+    return MDP.from_columns(state, action, arrival, probability, rewards, **shared), warnings
 
 
 def _load(

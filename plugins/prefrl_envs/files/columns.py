@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Bools, Floats, InputError, Ints, Labels, limits
-from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet
+from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet, refuse
 from prefrl_envs.files import header
 from prefrl_envs.files.naming import Naming, codes, tidy
 
@@ -84,13 +84,11 @@ class Columns:
 
     def require(self, column: str, rows: Bools, advice: str) -> None:
         """Refuse an empty cell in any of `rows`."""
-        if len(faults := np.flatnonzero((self.text(column) == "") & rows)):
-            row = faults[0]
-            raise InputError(
-                f"At line {self.lines[row]}: the {column} is missing. Every row needs its own "
-                f"{advice}, parted by {self.sheet.delimiter!r}. "
-                f"Remove totals, and begin notes with '# '.{self._unseen_errors}"
-            )
+        why = (
+            f"the {column} is missing. Every row needs its own {advice}, parted by "
+            f"{self.sheet.delimiter!r}. Remove totals, and begin notes with '# '."
+        )
+        refuse((self.text(column) == "") & rows, self.lines, lambda _: why + self._unseen_errors)
 
     def numbers(self, *columns: str) -> dict[str, Floats]:
         """Those of these columns that the table has, with NaN for an empty cell.
@@ -113,20 +111,15 @@ class Columns:
 
     def truths(self, column: str) -> Bools:
         """A column of yes and no, which is all no if the table lacks it."""
-        return (
-            self._truths(self.at[column]) if column in self.at else np.zeros(len(self.lines), bool)
-        )
+        at = self.at.get(column)
+        return np.zeros(len(self.lines), bool) if at is None else self._truths(at)
 
     def _truths(self, at: int) -> Bools:
         cells, (indices,) = codes([self.sheet.cells[:, at]])
-        truths = [TRUTHS.get(cell.lower()) for cell in cells]
-        if None in truths:
-            bad = truths.index(None)
-            raise InputError(
-                f"At line {self.lines[np.argmax(indices == bad)]}: {self.headings[at]} must be "
-                f"true or false, not {cells[bad][:60]!r}."
-            )
-        return np.array(truths, dtype=bool)[indices]
+        unknown = np.array([cell.lower() not in TRUTHS for cell in cells])[indices]
+        why = f"{self.headings[at]} must be true or false, not"
+        refuse(unknown, self.lines, lambda row: f"{why} {cells[indices[row]][:60]!r}.")
+        return np.array([TRUTHS[cell.lower()] for cell in cells])[indices]
 
     def amounts(self, rows: Bools) -> tuple[Floats | None, dict[str, Floats]]:
         """After `numbers`: the rewards, unless `rows` state none, and the outcomes."""
@@ -189,12 +182,9 @@ class Columns:
                 ". An attribute describes a row's state, so it has one value for each. If it "
                 "tells what happens in a step, list it in outcomes."
             )
-        if len(faults := np.flatnonzero(acts & (first[state] < 0))):
-            row = faults[0]
-            raise InputError(
-                f"At line {self.lines[row]}: the state {states.name(state[row])!r} has no {name}. "
-                "Fill it in on one of its rows."
-            )
+        why = f"has no {name}. Fill it in on one of its rows."
+        bare = acts & (first[state] < 0)
+        refuse(bare, self.lines, lambda row: f"the state {states.name(state[row])!r} {why}")
         if words is not None:
             return list(np.where(first < 0, UNDESCRIBED, words[values[first]]).tolist())
         # A state that no row describes should stand out in nothing, so it gets the middle value.

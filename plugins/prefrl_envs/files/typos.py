@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from os.path import commonprefix
 
 import numpy as np
 
@@ -50,8 +51,8 @@ def _one_slip(first: str, second: str) -> bool:
     """A letter added, lost, changed or swapped. Not `s1` for `s2`, or `room a` for `room b`."""
     if abs(len(first) - len(second)) > 1:
         return False
-    head = _shared(first, second)
-    tail = _shared(first[head:][::-1], second[head:][::-1])
+    head = len(commonprefix([first, second]))  # noqa: RUF071
+    tail = len(commonprefix([first[head:][::-1], second[head:][::-1]]))  # noqa: RUF071
     ours, theirs = first[head : len(first) - tail], second[head : len(second) - tail]
     changed = ours + theirs
     if not changed.strip():
@@ -62,9 +63,3 @@ def _one_slip(first: str, second: str) -> bool:
         neighbours = first[max(head - 1, 0) : head] + first[head + 1 : head + 2]
         return len(first) > 3 and any(map(str.isalpha, neighbours))
     return len(changed) == 1 or (len(ours) == 2 and ours == theirs[::-1])
-
-
-def _shared(first: str, second: str) -> int:
-    """The length of their common beginning."""
-    length = min(len(first), len(second))
-    return next((at for at in range(length) if first[at] != second[at]), length)
