@@ -124,13 +124,11 @@ class Features(FeatureMap):
         return self._total(*self._entries(states, actions, start, outcomes, *ended))
 
     def mean(self, batch: Sequence[Trajectory]) -> Floats:
-        """The mean φ (size,) of one side of a comparison, each discounted from its first step."""
         if not all(map(len, batch)):
             return super().mean(batch)
         return sum((self._total(*self._read(t)) for t in batch), np.zeros(self.size)) / len(batch)
 
     def steps(self, trajectory: Trajectory) -> "csr_array":
-        """(steps, size): the features of each step, undiscounted."""
         from scipy.sparse import csr_array
 
         steps, columns, amounts = self._read(trajectory)
@@ -210,7 +208,6 @@ class ContinuousFeatures(FeatureMap):
         return np.column_stack([before, moves, after, np.broadcast_to(ends, len(actions))])
 
     def steps(self, trajectory: Trajectory) -> Floats:
-        """(steps, size): the features of each step, undiscounted."""
         t = trajectory
         ends = (np.arange(len(t)) == len(t) - 1) & t.terminated
         found: Floats = self.network(self.rows(t.states[:-1], t.actions, t.states[1:], ends))

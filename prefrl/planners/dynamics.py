@@ -1,4 +1,4 @@
-"""The dynamics as the learner knows them, and planning for many rewards at once."""
+"""Planning in a table for many rewards at once."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from prefrl.base.arrays import Bools, Floats, Ints, Singles
-from prefrl.engine.jit import jit
+from prefrl.base.arrays import Bools, Ints, Singles
 from prefrl.models.features import Features
+from prefrl.tabular.planning import uniform_weights
 from prefrl.tabular.table import MDP
 
 # What to take off Q (S, A, P), given the next step's values (S, P) and their means (S, A, P)
@@ -26,59 +26,32 @@ class PlanningTask(NamedTuple):
     continuing: bool  # so that a policy has one row, and otherwise one for each step
 
 
-class Transitions(NamedTuple):
-    """One entry for each thing that can happen in a cell."""
-
-    cells: Ints
-    arrivals: Ints
-    ends: Bools
-    chances: Floats
-
-
 class Dynamics:
-    """P counts the rewards or policies in a call. `outcomes` (cells, K) are a step's means."""
+    """A table that is known or estimated. P counts the rewards or policies in a call."""
 
-    def __init__(
-        self, task: PlanningTask, start: Floats, moves: Transitions, outcomes: Floats
-    ) -> None:
-        self._task, self.start = task, start
-        self._shape = layers, states, actions = task.features.columns.shape
-        pairs, cells = states * actions, layers * states * actions
-        self._going, ending = (
-            csr_array(
-                (moves.chances[kept].astype(np.float32), (moves.cells[kept], moves.arrivals[kept])),
-                (cells, states),
-            )
-            for kept in (~moves.ends, moves.ends)
-        )
-        self.arriving = self._going + ending
-        blocks = sparse.eye_array(cells, format="csr"), self.arriving, ending
-        rest = csr_array((cells, states)), csr_array(outcomes)
+    def __init__(self, task: PlanningTask, mdp: MDP) -> None:
+        self._task, self.mdp, self.start = task, mdp, mdp.start
+        self._shape = task.features.columns.shape
+        layers, pairs = [mdp.layer(k) for k in range(self._shape[0])], mdp.allowed.size
+        rows = np.arange(mdp.widths.size).reshape(-1, pairs)[layers].ravel()
+
+        def chances(kept: Bools) -> csr_array:
+            entries = mdp.probabilities * kept, mdp.next_states, mdp.offsets
+            matrix = csr_array(entries, (mdp.widths.size, mdp.states))[rows].astype(np.float32)
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+            return matrix
+
+        going, ending = chances(~mdp.ends), chances(mdp.ends)
+        self.arriving = going + ending
+        outcomes = csr_array(mdp.mean_outcomes[layers].reshape(len(rows), len(mdp.labels.outcomes)))
+        blocks = [sparse.eye_array(len(rows)), self.arriving, ending, csr_array(ending.shape)]
         # (cells, size): the mean features of a step, but for a cutoff
-        self._gives = csr_array(sparse.hstack([*blocks, *rest], format="csr", dtype=np.float32))
-        self._layers: list[tuple[csr_array, Ints | slice]] = [
-            (self._going[k * pairs : (k + 1) * pairs], slice(None)) for k in range(layers)
-        ]
+        self._gives = csr_array(sparse.hstack([*blocks, outcomes], format="csr", dtype=np.float32))
+        # Many actions often lead to the same places, and one backup serves them all.
+        self._layers = [_distinct_rows(going[k : k + pairs]) for k in range(0, len(rows), pairs)]
         # At most about how many operations it takes to plan for one reward
-        self.work = task.steps * (len(moves.cells) // layers + 8 * pairs)
-
-    @classmethod
-    def from_table(cls, task: PlanningTask, mdp: MDP) -> "Dynamics":
-        """The dynamics of a table."""
-        layers = [mdp.layer(k) for k in range(len(task.features.columns))]
-        pairs = mdp.states * mdp.actions
-        layer, pair = np.divmod(np.repeat(np.arange(mdp.widths.size), mdp.widths.ravel()), pairs)
-        spans = [np.flatnonzero(layer == k) for k in layers]
-        cells = np.concatenate([k * pairs + pair[span] for k, span in enumerate(spans)])
-        entry = np.concatenate(spans)
-        moves = Transitions(
-            cells, mdp.next_states[entry], mdp.ends[entry], mdp.probabilities[entry]
-        )
-        outcomes = mdp.mean_outcomes[layers].reshape(len(layers) * pairs, len(mdp.labels.outcomes))
-        dynamics = cls(task, mdp.start, moves, outcomes)
-        # In a table many actions often lead to the same places, and one backup serves them all.
-        dynamics._layers = [_distinct_rows(matrix) for matrix, _ in dynamics._layers]
-        return dynamics
+        self.work = task.steps * (len(mdp.ends) // mdp.layers + 8 * pairs)
 
     def backups(
         self, rewards: Singles, steps: int = 0, penalty: Penalty | None = None
@@ -107,72 +80,33 @@ class Dynamics:
         rows = 1 if self._task.continuing else self._task.steps
         policies = np.zeros((rows, self._shape[1], rewards.shape[1]), dtype=np.int32)
         for step, q, best in self.backups(rewards, penalty=penalty):
-            if step < rows:
-                for action in range(1, q.shape[1]):
-                    np.maximum(
-                        policies[step],
-                        (q[:, action] == best) * np.int32(action),
-                        out=policies[step],
-                    )
+            for action in range(1, q.shape[1]) if step < rows else ():
+                chosen = (q[:, action] == best) * np.int32(action)
+                np.maximum(policies[step], chosen, out=policies[step])
         return np.ascontiguousarray(policies.transpose(2, 0, 1), dtype=np.int64)
 
-    def expected_features(self, policies: Ints) -> Singles:
-        """(P, size): the mean features of an episode under each of `policies` (P, rows, S).
-
-        An action of -1 stands for one drawn evenly from those allowed.
-        """
-        task, going = self._task, self._going
-        taken = np.zeros((len(policies), going.shape[0]), np.float32)
-        last = np.zeros((len(policies), self._shape[1]), np.float32)
-        offsets, arrivals = going.indptr.astype(np.int64), going.indices.astype(np.int64)
-        plan = task.allowed, self.start.copy(), task.steps, float(task.features.discount)
-        _flow(policies, offsets, arrivals, going.data, *plan, taken, last)
-        expected = np.asarray(taken @ self._gives)
-        expected[:, task.features.blocks["cutoffs"]] = last
+    def expected_features(self, policies: Ints | None = None) -> Singles:
+        """(P, size): an episode's mean features under `policies` (P, rows, S), or random play."""
+        task, (layers, states, actions) = self._task, self._shape
+        count = 1 if policies is None else len(policies)
+        visits = np.zeros((layers, count, states * actions), np.float32)
+        here, each = np.tile(self.start, (count, 1)), np.arange(count)[:, None]
+        for step in range(task.steps):
+            layer, here = min(step, layers - 1), here * (task.features.discount if step else 1)
+            if policies is None:
+                cells = np.arange(states * actions)[None]
+                flow = (here[..., None] * uniform_weights(self.mdp)).reshape(1, -1)
+            else:
+                cells = np.arange(states) * actions + policies[:, min(step, policies.shape[1] - 1)]
+                flow = here
+            visits[layer, each, cells] += flow
+            matrix, rows = self._layers[layer]
+            places = (rows[cells] * count + each).ravel()
+            leaving = np.bincount(places, flow.ravel(), matrix.shape[0] * count)
+            here = (matrix.T @ leaving.reshape(-1, count)).T
+        expected = np.asarray(np.hstack(list(visits)) @ self._gives)
+        expected[:, task.features.blocks["cutoffs"]] = here
         return expected
-
-
-@jit
-def _flow(
-    policies: Ints,
-    offsets: Ints,
-    arrivals: Ints,
-    chances: Singles,
-    allowed: Bools,
-    start: Floats,
-    steps: int,
-    discount: float,
-    taken: Singles,
-    last: Singles,
-) -> None:
-    """Add up the discounted visits to each cell in `taken`, and note in `last` where they stop."""
-    (states, actions), rows = allowed.shape, policies.shape[1]
-    layers = taken.shape[1] // allowed.size
-    here, there = np.empty(states), np.empty(states)
-    for p in range(len(policies)):
-        for s in range(states):
-            there[s] = start[s]
-        for h in range(steps):
-            for s in range(states):
-                here[s], there[s] = there[s] * (discount if h else 1.0), 0.0
-            for s in range(states):
-                if here[s] < 1e-12:
-                    continue
-                chosen, options = policies[p, min(h, rows - 1), s], 0
-                low, high = (0, actions) if chosen < 0 else (chosen, chosen + 1)
-                for a in range(low, high):
-                    options += allowed[s, a]
-                for a in range(low, high):
-                    if allowed[s, a]:
-                        cell, share = (
-                            (min(h, layers - 1) * states + s) * actions + a,
-                            here[s] / options,
-                        )
-                        taken[p, cell] += share
-                        for entry in range(offsets[cell], offsets[cell + 1]):
-                            there[arrivals[entry]] += share * chances[entry]
-        for s in range(states):
-            last[p, s] = there[s]
 
 
 def _distinct_rows(matrix: csr_array) -> tuple[csr_array, Ints]:
@@ -180,7 +114,7 @@ def _distinct_rows(matrix: csr_array) -> tuple[csr_array, Ints]:
     seen: dict[bytes, int] = {}
     firsts = [
         seen.setdefault(matrix.indices[a:b].tobytes() + matrix.data[a:b].tobytes(), row)
-        for row, (a, b) in enumerate(pairwise(matrix.indptr))
+        for row, (a, b) in enumerate(pairwise(matrix.indptr.tolist()))
     ]
     kept, rows = np.unique(firsts, return_inverse=True)
     return matrix[kept], rows

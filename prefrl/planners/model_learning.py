@@ -6,8 +6,9 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import jit
-from prefrl.planners.dynamics import Dynamics, PlanningTask, Transitions
+from prefrl.planners.dynamics import Dynamics, PlanningTask
 from prefrl.protocols.world import World
+from prefrl.tabular.table import MDP
 from prefrl.toolkit.choice import best_action
 
 VISITS = 2000  # for each state and action, on average
@@ -57,7 +58,7 @@ class ModelLearner:
 
         codes = np.empty(episodes * world.horizon, dtype=np.int64)
         records = self.visits, self._starts, self._outcomes, codes
-        count = _wander(world, episodes, ahead, world.allowed, *records)
+        count = _explore_episodes(world, episodes, ahead, world.allowed, *records)
         self._played += episodes
         fresh, tallies = np.unique(codes[:count], return_counts=True)
         self._codes, place = np.unique(np.append(self._codes, fresh), return_inverse=True)
@@ -69,19 +70,29 @@ class ModelLearner:
         world, visits = self._world, self.visits.reshape(-1, 1)
         cells, arrivals = np.divmod(self._codes // 2, world.states)
         untried = np.flatnonzero((self.visits == 0) & world.allowed)
-        moves = Transitions(
-            np.append(cells, untried),
-            np.append(arrivals, untried // world.actions % world.states),
-            np.append(self._codes % 2 == 1, np.zeros(len(untried), dtype=bool)),
-            np.append(self._tallies / visits[cells, 0], np.ones(len(untried))),
-        )
+        rows = np.append(cells, untried)
+        order = np.argsort(rows, kind="stable")
         outcomes = self._outcomes / np.maximum(visits, 1)
         outcomes[untried] = self._outcomes.sum(axis=0) / max(visits.sum(), 1)
-        return Dynamics(self._task, self._starts / max(self._starts.sum(), 1), moves, outcomes)
+        starts = self._starts if self._starts.any() else np.ones(world.states)
+        mdp = MDP(
+            world.states,
+            world.actions,
+            offsets=np.searchsorted(rows[order], np.arange(visits.size + 1)),
+            next_states=np.append(arrivals, untried // world.actions % world.states)[order],
+            probabilities=np.append(self._tallies / visits[cells, 0], np.ones(len(untried)))[order],
+            rewards=None,
+            ends=np.append(self._codes % 2 == 1, np.zeros(len(untried), dtype=bool))[order],
+            start=starts / starts.sum(),
+            horizon=world.horizon,
+            labels=world.labels,
+            outcomes=outcomes[rows[order]] if outcomes.size else None,
+        )
+        return Dynamics(self._task, mdp)
 
 
 @jit
-def _wander(
+def _explore_episodes(
     world: World,
     episodes: int,
     ahead: Floats,

@@ -133,24 +133,28 @@ def test_a_wrong_answer_is_outvoted_and_a_skip_changes_nothing():
     np.testing.assert_array_equal(lead([Answer.SKIP, *answers]), lead(answers))
 
 
-def test_a_lesson_is_the_variance_that_the_answer_explains():
+def test_an_acquisition_value_is_the_variance_that_the_answer_explains():
     rng = np.random.default_rng(0)
-    raters, leads, stakes = some_raters(rng, 40), rng.normal(size=(5, 40)), rng.normal(size=(40, 3))
-    stakes -= stakes.mean(axis=0)
-    for lead, lesson in zip(leads, acquisition(raters, stakes)(leads), strict=True):
+    raters, leads, regrets = (
+        some_raters(rng, 40),
+        rng.normal(size=(5, 40)),
+        rng.normal(size=(40, 3)),
+    )
+    regrets -= regrets.mean(axis=0)
+    for lead, value in zip(leads, acquisition(raters, regrets)(leads), strict=True):
         explained = sum(
-            chance.mean() * (np.average(stakes, axis=0, weights=chance) ** 2).sum()
+            chance.mean() * (np.average(regrets, axis=0, weights=chance) ** 2).sum()
             for chance in odds(lead, raters)
         )
-        assert lesson == pytest.approx(explained)
-        assert lesson < stakes.var(axis=0).sum()
+        assert value == pytest.approx(explained)
+        assert value < regrets.var(axis=0).sum()
 
 
 def test_the_question_is_about_what_is_at_stake_not_what_is_least_known():
     rng = np.random.default_rng(0)
     matters, idle = rng.normal(size=(2, 500))
-    returns, stakes = np.array([0 * idle, 10 * idle, matters]), (matters - matters.mean())[:, None]
-    worth, welcome = acquisition(some_raters(rng, 500), stakes), 1 - np.eye(3)
+    returns, regrets = np.array([0 * idle, 10 * idle, matters]), (matters - matters.mean())[:, None]
+    worth, welcome = acquisition(some_raters(rng, 500), regrets), 1 - np.eye(3)
     assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) == {0, 2}
     welcome[0, 2] = welcome[2, 0] = 0
     assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) != {0, 2}

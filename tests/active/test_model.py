@@ -35,16 +35,16 @@ def test_plans_and_their_events_give_the_exact_values(layers, discount):
     )
     cells = paid[np.minimum(np.arange(len(events.columns)), layers - 1)].ravel()
     reward = np.concatenate([cells, arriving, ending, np.zeros(4)])[:, None].astype(np.float32)
-    model = Dynamics.from_table(PlanningTask(events, mdp.allowed, 5, False), mdp)
+    model = Dynamics(PlanningTask(events, mdp.allowed, 5, False), mdp)
 
     exact = planning.optimal_q(mdp, 5, discount)
     for h, q, _ in model.backups(reward):
         np.testing.assert_allclose(q[..., 0], exact[h], atol=1e-5)
     policies = np.array([model.best_policies(reward)[0], rng.integers(2, size=(5, 4))])
     values = [exact[0, 0].max(), planning.policy_value(mdp, policies[1], discount)]
-    policies = np.vstack([policies, np.full((1, 5, 4), -1)])
+    expected = np.vstack([model.expected_features(policies), model.expected_features()])
     values.append(planning.uniform_value(mdp, 5, discount))
-    np.testing.assert_allclose(model.expected_features(policies) @ reward[:, 0], values, atol=1e-5)
+    np.testing.assert_allclose(expected @ reward[:, 0], values, atol=1e-5)
 
 
 def test_actions_with_the_same_outcomes_keep_their_own_rewards():
@@ -55,7 +55,7 @@ def test_actions_with_the_same_outcomes_keep_their_own_rewards():
     reward = np.zeros((events.size, 1), np.float32)
     reward[:4, 0] = 1, 2, 3, 7
     mdp = MDP.from_rows(rows)
-    dynamics = Dynamics.from_table(PlanningTask(events, mdp.allowed, 2, False), mdp)
+    dynamics = Dynamics(PlanningTask(events, mdp.allowed, 2, False), mdp)
     q = {step: values for step, values, _ in dynamics.backups(reward)}
     # With one step left, the states are worth 3 and 7.
     np.testing.assert_allclose(q[0][0, :, 0], [1 + 5, 2 + 4, 3 + 5])
@@ -85,7 +85,7 @@ def test_exploration_learns_the_river_and_its_outcomes():
     river = attrs.evolve(river, outcomes=far, labels=river.labels.meaning(["far"]))
     _, frame, experience = explored(river)
     upstream = np.ones((1, 20, 6), dtype=int)
-    true = Dynamics.from_table(frame, river).expected_features(upstream)
+    true = Dynamics(frame, river).expected_features(upstream)
     np.testing.assert_allclose(experience.dynamics.expected_features(upstream), true, atol=0.4)
     exact = planning.expected_outcomes(river, upstream[0], 20, None)
     np.testing.assert_allclose(true[0, -1], exact, rtol=1e-5)

@@ -9,7 +9,7 @@ from prefrl import MDP, Answer, Comparison, Labels, Log, Stop, Trajectory, compo
 from prefrl.planners import LogPessimism
 from prefrl.runs.composition import assemble
 from prefrl.runs.run import Run
-from prefrl_active.tabular.features import table_families, windfalls
+from prefrl_active.tabular.features import rare_arrivals, table_families
 from tests.active.shapes import features_of
 
 pytestmark = pytest.mark.slow
@@ -170,7 +170,7 @@ def test_the_far_end_of_a_spread_is_a_prize_only_if_no_spread_follows(onward, pr
     chances = np.zeros((9, 9))
     chances[: 9 if onward else 1, 1:] = 1 / 8
     env = MDP.from_rows([(s, 0, t, chances[s, t]) for s, t in np.argwhere(chances)], horizon=2)
-    found = windfalls(features_of(2, 1, 9, 1), csr_array(chances), env.allowed)
+    found = rare_arrivals(features_of(2, 1, 9, 1), csr_array(chances), env.allowed)
     assert sum(family.effects.shape[1] for family in found) == prizes
 
 

@@ -13,7 +13,7 @@ from prefrl_active.prior import Family
 
 BENDS = 1.5, 0.75, 0.375  # the sizes of a trend's slope and of its two bends
 RARE = 0.2  # an arrival is rare if no step makes it more likely than this
-WINDFALL = 3  # chance × size, so that after single episodes a gamble may still go either way
+PRIZE_SIZE = 3  # chance × size, so that after single episodes a gamble may still go either way
 RAREST = 1e-3  # and one that is rarer than this would never show in a question
 PRIZES = 5  # a step that can lead to more states than this is a spread, and no gamble
 LEVELS = 12  # an attribute with more numbers than this is cut into so many bands
@@ -75,7 +75,7 @@ def table_families(features: Features, steps: int, continuing: bool) -> list[Fam
     return families
 
 
-def windfalls(features: Features, arriving: csr_array, allowed: Bools) -> list[Family]:
+def rare_arrivals(features: Features, arriving: csr_array, allowed: Bools) -> list[Family]:
     """A rare arrival may bring a prize or a disaster that is large enough to decide the policy.
 
     That is likely in a state that offers no choice, as it is there for what it brings. Any other
@@ -92,7 +92,7 @@ def windfalls(features: Features, arriving: csr_array, allowed: Bools) -> list[F
     for kind, presence, outliers in (idle, 0.7, 0.5), (~idle, 0.03, 0.03):
         if len(rare := np.flatnonzero(kind & (chances > 0) & (chances <= RARE))):
             places = features.blocks["arrivals"].start + rare, np.arange(len(rare))
-            sizes = WINDFALL / np.maximum(chances[rare], RAREST) / math.sqrt(len(rare))
+            sizes = PRIZE_SIZE / np.maximum(chances[rare], RAREST) / math.sqrt(len(rare))
             effects = csr_array((sizes, places), (features.size, len(rare)))
             names = [f"the state {features.labels.state(state)!r}" for state in rare.tolist()]
             families.append(

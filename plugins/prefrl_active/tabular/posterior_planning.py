@@ -27,16 +27,16 @@ class PosteriorPlanning:
         if world.continuing and world.discount < 1:
             steps = max(steps, min(frame_length(world.discount), FARTHEST))
         self._task = task = PlanningTask(features, world.allowed, steps, world.continuing)
-        self._experience = None if known_dynamics or world.log else ModelLearner(world, task)
-        if self._experience:
+        self._model_learner = None if known_dynamics or world.log else ModelLearner(world, task)
+        if self._model_learner:
             self._explore(FIRST_STEPS)
         else:
-            self.dynamics = Dynamics.from_table(task, world.dynamics())
+            self.dynamics = Dynamics(task, world.dynamics())
         self._log = LogPessimism(world.dynamics(), world.log) if world.log else None
         self._penalty = self._log.pessimism if self._log else None
         # Breaks ties between actions, so that results do not depend on how they are numbered.
-        self._whim = 1e-6 * world.rng.standard_normal(features.size, np.float32)
-        self._whim[features.blocks["outcomes"]] = 0
+        self._tie_breaker = 1e-6 * world.rng.standard_normal(features.size, np.float32)
+        self._tie_breaker[features.blocks["outcomes"]] = 0
 
     def extremes(self) -> Ints:
         """(P, rows, S): the policies that seek and shun each outcome, and random ones."""
@@ -63,9 +63,9 @@ class PosteriorPlanning:
 
     def policy(self, belief: Belief) -> Ints:
         """(H, S): the best policy for the mean reward."""
-        world, dynamics, reward = self._world, self.dynamics, belief.reward + self._whim
+        world, dynamics, reward = self._world, self.dynamics, belief.reward + self._tie_breaker
         if world.continuing and world.discount == 1:
-            reward[self._task.features.blocks["cells"]] -= self._toll(reward)
+            reward[self._task.features.blocks["cells"]] -= self._step_cost(reward)
         policy = dynamics.best_policies(reward[:, None], self._penalty)[0]
         return np.broadcast_to(policy, (world.horizon, world.states)).copy()
 
@@ -84,7 +84,7 @@ class PosteriorPlanning:
         ):
             if step < rows:
                 gaps[step] = np.minimum(best - q[np.arange(world.states), policy[step]], 1e3)
-        expected = dynamics.expected_features(np.array([policy, 0 * policy - 1]))
+        expected = np.vstack([dynamics.expected_features(p) for p in (policy[None], None)])
         ours, uniform = expected @ rewards
         optimal = np.maximum(dynamics.start @ best, ours)
         span = np.maximum(optimal - uniform, 1e-3)
@@ -110,8 +110,8 @@ class PosteriorPlanning:
         """(H, S). The choice is a guess if the answers are worthless, or an action is untried."""
         world = self._world
         blind = np.full((world.horizon, world.states), not belief.heard)
-        if self._experience:
-            blind |= ((self._experience.visits == 0) & world.allowed).any(axis=2)
+        if self._model_learner:
+            blind |= ((self._model_learner.visits == 0) & world.allowed).any(axis=2)
         options = np.maximum(world.allowed.sum(axis=1), 1)
         if self._log:  # where it is thin, the best action may be one that it lacks
             blind |= self._log.thin
@@ -121,7 +121,7 @@ class PosteriorPlanning:
         doubted = confidence - belief.chance * np.maximum(confidence - guess, 0)
         return np.asarray(np.where(blind, guess, doubted))
 
-    def _toll(self, reward: Singles) -> float:
+    def _step_cost(self, reward: Singles) -> float:
         """A cost for each step under which no loop pays. Without a discount none truly does, and a
         policy that is the same at every step would never leave one."""
         steps, values = self._task.steps, {}
@@ -138,6 +138,6 @@ class PosteriorPlanning:
         return self.dynamics.best_policies(rewards, self._penalty)
 
     def _explore(self, steps: int) -> None:
-        if self._experience:
-            self._experience.explore(steps)
-            self.dynamics = self._experience.dynamics
+        if self._model_learner:
+            self._model_learner.explore(steps)
+            self.dynamics = self._model_learner.dynamics

@@ -7,7 +7,7 @@ from prefrl.toolkit import Features
 from prefrl_active.candidates import Segments
 from prefrl_active.loop import MOST_QUESTIONS, ActiveLoop
 from prefrl_active.prior import with_outcomes
-from prefrl_active.tabular.features import table_families, windfalls
+from prefrl_active.tabular.features import rare_arrivals, table_families
 from prefrl_active.tabular.posterior_planning import PosteriorPlanning
 from prefrl_active.tabular.segments import SegmentSampler
 
@@ -23,7 +23,7 @@ def learn(world: World, known_dynamics: bool, tolerance: float | None, batches: 
     outcomes = features.blocks["outcomes"]
     totals = [features.mean(side)[outcomes] for side in opening]
     effects = table_families(features, sides.length, world.continuing)
-    effects += windfalls(features, planner.dynamics.arriving, world.allowed)
+    effects += rare_arrivals(features, planner.dynamics.arriving, world.allowed)
     families = with_outcomes(
         features, np.array(totals or [np.zeros(features.size)[outcomes]]), effects
     )
