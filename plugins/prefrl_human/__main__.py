@@ -2,7 +2,7 @@
 
 import sys
 
-from prefrl_human.commute import FILE
+from prefrl_human import FILE
 
 if __name__ == "__main__":
     sys.stdout.write(FILE.read_text(encoding="utf-8"))

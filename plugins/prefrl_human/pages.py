@@ -1,18 +1,19 @@
 """Fills the page's templates. They escape every value, so names stay text."""
 
 import base64
+import itertools
 import shlex
 import tempfile
 from pathlib import Path
 
 import jinja2
 
-from prefrl import Policy, Question, RewardModel, Session, Stop
-from prefrl_human import clips, decisions, pictures, words
-from prefrl_human.summary import ROUTES, summarise
-from prefrl_human.totals import totals
+from prefrl import Policy, RewardModel, Session, Side, Stop
+from prefrl_human import clips, dialogue, pictures
+from prefrl_human.dialogue import Dialogue
 
 MOST_ROUTES = 200
+MOST_ROWS = 1000  # of the policy, which take a tenth of a second to draw with each question
 # Seconds for filming. A question is due within two, of which the learner needs its share.
 FILMING, FILMING_AT_LAST = 1.2, 4.0
 TEMPLATES = jinja2.Environment(
@@ -22,84 +23,73 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode()
 TEMPLATES.globals.update(
-    clips=clips, pictures=pictures, words=words, ROUTES=ROUTES, MOST_ROUTES=MOST_ROUTES
+    clips=clips, pictures=pictures, words=dialogue, MOST_ROUTES=MOST_ROUTES, MOST_ROWS=MOST_ROWS
 )
 
 
-def question(interview: Session, asked: Question, briefed: bool) -> str:
-    """The page of a question."""
-    result, sides = interview.result(), (asked.first, asked.second)
-    blind = words.is_duel(result)
-    return _fill(
+def fill(template: str, **values: object) -> str:
+    """A template's HTML."""
+    return TEMPLATES.get_template(template).render(values)
+
+
+def screen(talk: Dialogue) -> str:
+    """The open question, or else the last screen."""
+    if (question := talk.question) is None:
+        return closing(talk)
+    result, sides = talk.session.result(), (question.first, question.second)
+    blind = talk.session.verdict() is not None
+    listed = not (blind or question.first.continuous)
+    return fill(
         "question.html",
-        question=asked,
-        sides=sides,
-        totals=totals(asked),
-        reel=clips.reel(sides, FILMING) if asked.first.continuous else None,
-        summaries=None if asked.first.continuous else summarise(asked),
+        question=question,
+        reel=clips.reel(sides, FILMING) if question.first.continuous else None,
         result=result,
-        listing=None if blind or result.policy.network else decisions.listing(result),
+        decisions=list(itertools.islice(result.decisions(), MOST_ROWS + 1)) if listed else None,
+        names=Side((), result.policy.labels),
         blind=blind,
-        briefed=briefed,
-        file=interview.path.name,
+        briefed=talk.briefed,
+        file=talk.session.path.name,
     )
 
 
-def closing(study: Session, duel: Session | None = None) -> str:
-    """The last screen: what has been learned, and the verdict of any blind test of it."""
-    result = study.result()
+def closing(talk: Dialogue) -> str:
+    """The last screen. It carries its downloads, so that they work after the command has ended."""
+    study, result = talk.study, talk.study.result()
     more = f" --queries {result.queries + 20}" if result.stop == Stop.QUERIES else ""
     shared = {
         "result": result,
         "file": str(study.path),
         "command": _resume(study) + more if more or result.stop == Stop.PAUSED else None,
+        "verdict": talk.session.verdict(),
     }
     answers = "the answers", "answers.csv", _for_excel(study.export("answers"))
-    if words.is_duel(result):
-        return _fill("verdict.html", **shared, downloads=_carried(answers))
+    if study.verdict():
+        return fill("verdict.html", **shared, downloads=[answers])
 
     explanation, shown, model = study.explanation(), study.demonstration(), result.reward_model
     downloads = [("the explanation", "explanation.html", explanation.encode())]
     if shown is None:
-        downloads.append(("the policy", "policy.csv", _for_excel(decisions.as_csv(study))))
+        downloads.append(("the policy", "policy.csv", _for_excel(study.export("decisions"))))
     else:
         downloads.append(("the policy", "policy.npz", _saved(result.policy)))
         downloads += [("the reward model", "reward.npz", _saved(model))] if model else []
-    return _fill(
+    return fill(
         "closing.html",
         **shared,
         explanation=explanation.article,
         shown=shown,
         reel=shown and clips.reel([shown], FILMING_AT_LAST),
-        duel=duel and duel.result(),
-        offers_duel=offers_duel(study),
-        downloads=_carried(*downloads, answers),
+        latest=talk.session.result(),
+        offers_duel=talk.offers_duel,
+        downloads=[*downloads, answers],
     )
 
 
-def offers_duel(study: Session) -> bool:
-    """The study is over, and has a baseline to test its policy against."""
-    return study.baseline is not None and study.result().stop != Stop.PAUSED
-
-
-def preparing() -> str:
-    """The page before the first question."""
-    return _fill("preparing.html")
-
-
-def failure(interview: Session, reason: str) -> str:
+def failure(study: Session, reason: str) -> str:
     """The page of a session that an error or Ctrl-C has ended."""
-    return _fill("failure.html", reason=reason, command=_resume(interview))
-
-
-def _fill(template: str, **values: object) -> str:
-    return TEMPLATES.get_template(template).render(values)
-
-
-def _carried(*files: tuple[str, str, bytes]) -> list[tuple[str, str, str]]:
-    """The page carries its downloads, so that they work after the command has ended."""
-    return [(what, name, base64.b64encode(content).decode()) for what, name, content in files]
+    return fill("failure.html", reason=reason, command=_resume(study))
 
 
 def _for_excel(table: str) -> bytes:
@@ -112,5 +102,5 @@ def _saved(learned: Policy | RewardModel) -> bytes:
         return path.read_bytes()
 
 
-def _resume(interview: Session) -> str:
-    return f"prefrl resume {shlex.quote(str(interview.path))}"
+def _resume(study: Session) -> str:
+    return f"prefrl resume {shlex.quote(str(study.path))}"

@@ -16,7 +16,8 @@ from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from prefrl import InputError, Session
-from prefrl_human import pages, words
+from prefrl_human import pages
+from prefrl_human.dialogue import tidy_name
 from prefrl_human.web_session import KEYS, PREPARING, WebSession
 
 HOST = "127.0.0.1"
@@ -34,9 +35,9 @@ HEADERS = {
 }
 
 
-def serve(interview: Session, port: int) -> None:
+def serve(study: Session, port: int) -> None:
     """Print the page's address, and take answers from it until the session is over."""
-    session, secret = WebSession(interview), secrets.token_urlsafe(18)
+    session, secret = WebSession(study), secrets.token_urlsafe(18)
     with _listening(session, port, secret) as bound:
         herald = threading.Thread(
             target=_announce, args=(session, f"http://{HOST}:{bound}/{secret}/")
@@ -54,7 +55,7 @@ def _announce(session: WebSession, address: str) -> None:
         time.sleep(0.02)
     if session.page.last:
         return
-    if question := session.question:
+    if question := session.dialogue.question:
         print(question.briefing, file=sys.stderr)
         if question.warning:
             print(f"Warning: {question.warning}", file=sys.stderr)
@@ -88,8 +89,7 @@ def application(session: WebSession, port: int, secret: str) -> flask.Flask:
 
     @app.get(f"/{secret}/")
     def index() -> ResponseReturnValue:
-        frame = pages.TEMPLATES.get_template("index.html")
-        return frame.render(page=session.page, rater=session.study.rater)
+        return pages.fill("index.html", page=session.page, rater=session.study.rater)
 
     @app.get(f"/{secret}/static/<name>")
     def static(name: str) -> ResponseReturnValue:
@@ -112,7 +112,7 @@ def application(session: WebSession, port: int, secret: str) -> flask.Flask:
                 pressed in KEYS
             ):
                 try:
-                    rater = name if name == session.study.rater else words.rater(name)
+                    rater = name if name == session.study.rater else tidy_name(name)
                 except InputError as error:
                     return _refusal(400, str(error))
                 counted = session.press(version, pressed, rater)

@@ -1,9 +1,10 @@
 """Questions on standard error, and a line of standard input for each answer."""
 
-import contextlib
+from __future__ import annotations
+
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich import box
@@ -12,14 +13,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from prefrl import InputError, Question, Result, Session, Side
-from prefrl_human import clips, words
-from prefrl_human.summary import ROUTES, Summary, summarise
-from prefrl_human.totals import Total, totals
-from prefrl_human.words import ANSWERS
+from prefrl import InputError, Question, Session, Side
+from prefrl_human import clips
+from prefrl_human.dialogue import ANSWERS, DUEL_OFFER, Dialogue, tidy_name
+
+if TYPE_CHECKING:
+    from prefrl import Card
 
 WORDS = {"tie": "t", "skip": "s", "undo": "u", "quit": "q", "all": "a"}
 KEYS = "1 or 2, t (tie), s (skip), u (undo), q (quit)"
+DUEL_KEYS = "d (begin the blind test), q (quit)"
 MORE_KEYS = "a shows all routes, and r NAME hands over to another rater."
 LONGEST_LINE = 100  # characters of a route in a batch, beyond which its middle is left out
 LEVELS, SKETCH = "▁▂▃▄▅▆▇█", 12  # a sketch of 12 levels leaves half of 80 columns room for figures
@@ -29,41 +32,24 @@ PATIENCE = 0.4  # seconds of waiting before a progress bar is worth its flicker
 def converse(study: Session) -> None:
     """Ask until the study ends or the person quits. Then offer the duel, if there is a baseline."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    if not _ask_all(console, study) or study.baseline is None:
-        return
-    console.print(words.DUEL_OFFER, soft_wrap=True)
-    if _read_line(console, "d (begin the blind test), q (quit)").lower() == "d":
-        with study.duel() as duel:
-            duel.rater = study.rater
-            _ask_all(console, duel)
-            console.print("{}. {}".format(*words.verdict(duel.result(), True)), soft_wrap=True)
-
-
-def _ask_all(console: Console, interview: Session) -> bool:
-    """False if the person quits first."""
-    with _waiting(console, interview):
-        question = interview.ask()
-    if question:
-        console.print(question.briefing, MORE_KEYS, soft_wrap=True)
-        if question.warning:
-            console.print(f"Warning: {question.warning}", style="yellow", soft_wrap=True)
-    while question:
-        console.print(_table(question, interview.result(), interview.rater))
-        key = _read_key(console, interview, question)
-        if key == "q":
-            return False
-        with _waiting(console, interview):
-            if key == "u":
-                console.print("Undone." if interview.undo() else "There is no answer to undo.")
+    with Dialogue(study) as dialogue:
+        key = None
+        while key != "q":
+            _press(console, dialogue, key)
+            if question := dialogue.question:
+                console.print(_screen(question, dialogue))
+                key = _read_key(console, study, question)
+            elif dialogue.offers_duel:
+                console.print(DUEL_OFFER, soft_wrap=True)
+                key = "d" if _read_line(console, DUEL_KEYS).lower() == "d" else "q"
             else:
-                interview.tell(question, ANSWERS[key])
-            question = interview.ask()
-    return True
+                break
+        if dialogue.session is not study and (verdict := dialogue.session.verdict()):
+            console.print(f"{verdict.headline}. {verdict.grounds}", soft_wrap=True)
 
 
-@contextlib.contextmanager
-def _waiting(console: Console, interview: Session) -> Iterator[None]:
-    """A bar of the learner's progress, for as long as the block lasts."""
+def _press(console: Console, dialogue: Dialogue, key: str | None) -> None:
+    """Act on a key, with a bar of the learner's progress for as long as that takes."""
     over = threading.Event()
 
     def watch() -> None:
@@ -73,16 +59,22 @@ def _waiting(console: Console, interview: Session) -> Iterator[None]:
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task("", total=None)
             while not over.wait(0.1):
-                text, share = words.doing(interview)
+                text, share = dialogue.progress
                 bar.update(task, description=text, completed=share or 0, total=share and 1)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield
+        said = dialogue.press(key)
     finally:
         over.set()
         watcher.join()
+    if key not in ANSWERS and said:
+        console.print(said, soft_wrap=True)
+    if dialogue.question and not dialogue.briefed:
+        console.print(dialogue.question.briefing, MORE_KEYS, soft_wrap=True)
+        if dialogue.question.warning:
+            console.print(f"Warning: {dialogue.question.warning}", style="yellow", soft_wrap=True)
 
 
 def _read_line(console: Console, keys: str) -> str:
@@ -97,7 +89,7 @@ def _read_line(console: Console, keys: str) -> str:
         console.print()
 
 
-def _read_key(console: Console, interview: Session, question: Question) -> str:
+def _read_key(console: Console, session: Session, question: Question) -> str:
     while True:
         line = _read_line(console, KEYS)
         key, (command, _, name) = WORDS.get(line.lower(), line.lower()), line.partition(" ")
@@ -105,8 +97,8 @@ def _read_key(console: Console, interview: Session, question: Question) -> str:
             return key
         if command.lower() in ("r", "rater") and name:
             try:
-                interview.rater = words.rater(name)
-                console.print(f"{interview.rater} answers from here on.")
+                session.rater = tidy_name(name)
+                console.print(f"{session.rater} answers from here on.")
             except InputError as error:
                 console.print(str(error))
         elif key == "a":
@@ -115,47 +107,37 @@ def _read_key(console: Console, interview: Session, question: Question) -> str:
             console.print(f"{line[:40]!r} is not an answer. {MORE_KEYS}", soft_wrap=True)
 
 
-def _table(question: Question, result: Result, rater: str | None) -> Group:
-    table, sides = Table(box=box.ROUNDED, expand=True), (question.first, question.second)
-    for number, side in enumerate(sides, 1):
-        heading = ", ".join(filter(None, (f"Option {number}", words.since(side, result))))
+def _screen(question: Question, dialogue: Dialogue) -> Group:
+    table, cards = Table(box=box.ROUNDED, expand=True), question.cards()
+    for number, card in enumerate(cards, 1):
+        heading = ", ".join(filter(None, (f"Option {number}", card.since)))
         table.add_column(heading, ratio=1, overflow="fold")
     if question.totals():
-        table.add_row(*map(_totals, sides, totals(question)), end_section=True)
+        table.add_row(*map(_totals, cards), end_section=True)
+    sides = question.first, question.second
     if question.first.continuous:
         table.add_row(*map(_clip, sides, clips.curves(sides)))
-    else:
-        summaries = summarise(question)
-        for part in _parts(question):
-            if any(cells := [part(summary) for summary in summaries]):
-                table.add_row(*cells)
-    turn = f", for {rater!r}" if rater else ""
+    elif question.first.labels.grid:
+        table.add_row(*map(_map, sides))
+    if not (question.first.continuous or question.first.labels.outcomes):
+        table.add_row(*map(_counts, cards))
+    turn = f", for {dialogue.study.rater!r}" if dialogue.study.rater else ""
     lines: list[RenderableType] = [Text(f"{question.title}{turn}. {question.prompt}", style="bold")]
     lines += [Text(question.caution, style="yellow")] if question.caution else []
-    lines.append(table)
-    lines += [Text(f"Warning: {said}", "yellow") for said in result.findings.get("one_sided", ())]
-    if question.loss_bounds:
-        lines.append(Text(f"The policy so far {words.loss(question.loss_bounds).lower()}.", "dim"))
+    lines += [table, *(Text(f"Warning: {alert}", "yellow") for alert in question.alerts)]
+    if question.loss:
+        lines.append(Text(f"The policy so far {question.loss.lower()}.", "dim"))
     return Group(*lines)
 
 
-def _parts(question: Question) -> list[Callable[[Summary], Text]]:
-    """Outcomes stand in for the routes, which are there on request."""
-    if question.first.labels.outcomes:
-        return [_map]
-    if question.first.size == question.second.size == 1:
-        return [_map, _habits, _episode]
-    return [_map, _endings, _habits, _routes]
-
-
-def _totals(side: Side, rows: list[Total]) -> Table:
+def _totals(card: Card) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(overflow="fold")
     grid.add_column(justify="right", overflow="fold")
     grid.add_column(overflow="fold")
-    if side.size > 1:
-        grid.title, grid.title_justify = f"The mean of {side.size:,} episodes", "left"
-    for row in rows:
+    if card.side.size > 1:
+        grid.title, grid.title_justify = f"The mean of {card.side.size:,} episodes", "left"
+    for row in card.totals:
         gap = Text(row.gap or "same", "green" if row.better else "")
         if row.spread:
             gap.append(f"\n{row.spread}", "dim")
@@ -179,54 +161,38 @@ def _clip(side: Side, curves: list[clips.Curve]) -> Text:
     return text
 
 
-def _episode(summary: Summary) -> Text:
-    side = summary.side
-    (route,) = side.routes
-    text = Text(side.state(route.states[0]))
-    for action, state, repeats in side.steps(route):
-        text.append(f"\n  [{action}]", style="cyan")
-        text.append(f" → {state}" + (f" ({repeats} times)" if repeats > 1 else ""))
-    return text.append("" if route.terminated else "\n  (out of steps)", style="dim")
+def _counts(card: Card) -> Text:
+    """How its episodes end and what they do, then one episode's steps or a batch's routes."""
+    side, lines = card.side, list[Text]()
+    if card.endings:
+        lines.append(Text(f"How its {side.size:,} episodes end", "bold"))
+        lines += [Text(f"{n:>4,} in {side.size:,}  {name}") for name, n in card.endings.items()]
+    if card.habits:
+        lines.append(Text("Times per episode" if card.endings else "How often", "bold"))
+        lines += [Text(f"{round(mean, 1):>4g}  {name}") for name, mean in card.habits.items()]
+    if not card.endings:
+        (route,) = side.routes
+        lines.append(Text(side.state(route.states[0])))
+        for action, state, repeats in side.steps(route):
+            times = f" ({repeats} times)" if repeats > 1 else ""
+            lines.append(Text.assemble((f"  [{action}]", "cyan"), f" → {state}{times}"))
+        lines += [] if route.terminated else [Text("  (out of steps)", "dim")]
+    elif not card.habits:
+        lines.append(Text("Routes", "bold"))
+        for route in card.routes:
+            line, steps = side.line(route), side.steps(route)
+            if len(line) > LONGEST_LINE and len(steps) > 2:
+                line = f"{side.state(route.states[0])} [{steps[0][0]}] → … → {steps[-1][1]}"
+            lines.append(Text(f"{route.count} × {line}"))
+        if more := len(side.routes) - len(card.routes):
+            lines.append(Text(f"and {more:,} more", "dim"))
+    return Text("\n").join(lines)
 
 
-def _endings(summary: Summary) -> Text:
-    size = summary.side.size
-    text = Text().append(f"How its {size:,} episodes end", style="bold")
-    for name, count in summary.endings.items():
-        text.append(f"\n{count:>4,} in {size:,}  {name}")
-    return text
-
-
-def _habits(summary: Summary) -> Text:
-    text, alone = Text(), summary.side.size == 1
-    if summary.habits:
-        text.append("How often" if alone else "Times per episode", style="bold")
-    for name, mean in summary.habits.items():
-        text.append(f"\n{mean:>4.{0 if alone else 1}f}  {name}")
-    return text
-
-
-def _routes(summary: Summary) -> Text:
-    """The most frequent routes, unless the habits stand in for them."""
-    side, text = summary.side, Text()
-    if summary.habits:
-        return text
-    text.append("Routes", style="bold")
-    for route in side.routes[:ROUTES]:
-        line, steps = side.line(route), side.steps(route)
-        if len(line) > LONGEST_LINE and len(steps) > 2:
-            line = f"{side.state(route.states[0])} [{steps[0][0]}] → … → {steps[-1][1]}"
-        text.append(f"\n{route.count} × {line}")
-    if more := len(side.routes[ROUTES:]):
-        text.append(f"\nand {more:,} more", style="dim")
-    return text
-
-
-def _map(summary: Summary) -> Text:
+def _map(side: Side) -> Text:
     """A grid world's map, with the action taken most in each cell that was visited."""
-    side, grid = summary.side, summary.side.labels.grid
-    if grid is None:
-        return Text()
+    grid = side.labels.grid
+    assert grid is not None
     taken = defaultdict[int, Counter[int]](Counter)
     for route in side.routes:
         for state, action in zip(route.states, route.actions, strict=False):

@@ -59,10 +59,10 @@ class LearnerThread:
         self._run = Run(mix, seed, earlier=self._earlier, graded=stated, start=start)
         self._answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
         self._turns: queue.SimpleQueue[tuple[Routes, Routes] | None] = queue.SimpleQueue()
-        self._outcome: Result | BaseException | None = None
+        self._ended: Result | None = None
+        self._error: BaseException | None = None
         self._so_far: Result | None = None  # at the open question
-        self._waited = 0.0  # seconds that the learner has stood still, before its latest wait
-        self._waiting_since: float | None = None
+        self._worked = 0.0  # seconds, without those spent waiting for answers
         self._thread = threading.Thread(target=self._learn, name="prefrl learner", daemon=True)
 
     @property
@@ -88,7 +88,7 @@ class LearnerThread:
 
     def advance(self, entry: Feedback | None = None) -> None:
         """Start the run or, given an entry, answer with it. Then wait for the next question."""
-        self._so_far = None
+        self._so_far, began = None, learning_clock()
         with _thread_pools().limit(limits=1):
             if entry is None:
                 self._thread.start()
@@ -97,8 +97,9 @@ class LearnerThread:
                 self._picks.add([entry])
                 self._answers.put(entry.answer)
             self.sides = self._next_turn()
-        if isinstance(self._outcome, BaseException):
-            raise self._outcome
+        self._worked += learning_clock() - began
+        if self._error:
+            raise self._error
 
     def _next_turn(self) -> tuple[Routes, Routes] | None:
         """An endless wait would never hear a Ctrl-C that came just before it began."""
@@ -108,19 +109,13 @@ class LearnerThread:
 
     def result(self) -> Result:
         """The result of the ended run, or else the result so far."""
-        if self._so_far is None and not isinstance(self._outcome, Result):
+        if self._so_far is None:
             with _thread_pools().limit(limits=1):
-                self._so_far = self._whole(self._run.so_far())
-        if self._so_far is not None:
-            return self._so_far
-        assert isinstance(self._outcome, Result)
-        return self._whole(self._outcome)
+                self._so_far = self._whole(self._ended or self._run.so_far())
+        return self._so_far
 
     def _whole(self, result: Result) -> Result:
-        """The run's result with the carried answers, and without the time spent waiting."""
-        waited = self._waited
-        if self._waiting_since is not None:
-            waited += learning_clock() - self._waiting_since
+        """The run's result with the carried answers."""
         answers = [comparison.answer for comparison in self._earlier]
         note = f"The first {self.carried:,} answers could not be replayed, and served as data."
         if result.policy.network:  # `carried` may include an answer of this session
@@ -132,7 +127,7 @@ class LearnerThread:
             skips=result.skips + answers.count(Answer.SKIP),
             max_queries=self._budget,
             answers=(),  # the journal has them
-            seconds=max(result.seconds - waited, 0.0),
+            seconds=self._worked,
             notes=(*result.notes, note) if self.carried else result.notes,
         )
 
@@ -143,13 +138,13 @@ class LearnerThread:
             self._answers.put(None)
             if self._thread.is_alive() and self._thread is not threading.current_thread():
                 self._thread.join()
-        return self.result() if isinstance(self._outcome, Result) else None
+        return self.result() if self._ended else None
 
     def _learn(self) -> None:
         try:
-            self._outcome = self._run.execute()
+            self._ended = self._run.execute()
         except BaseException as error:
-            self._outcome = error
+            self._error = error
         self._turns.put(None)
 
     def assess(self) -> Assessment:
@@ -158,11 +153,7 @@ class LearnerThread:
 
     def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
         """The run's oracle, on the learner's thread."""
-        self._waiting_since = learning_clock()
         self._turns.put((shown(first), shown(second)))
-        answer = self._answers.get()
-        self._waited += learning_clock() - self._waiting_since
-        self._waiting_since = None
-        if answer is None:
+        if (answer := self._answers.get()) is None:
             raise Pause
         return answer

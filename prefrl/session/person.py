@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, Interrupted
@@ -19,8 +19,8 @@ from prefrl.registry.components import create
 from prefrl.registry.describing import describe, name_of
 from prefrl.runs.composition import Composition
 from prefrl.runs.policy_io import PolicyLike
-from prefrl.session.resuming import Absent
-from prefrl.session.session import Session, begin, reopen
+from prefrl.session.resuming import Absent, begin, restore, revised
+from prefrl.session.session import Session, session_of
 from prefrl.storage.journal import Journal
 from prefrl.storage.store import Store
 
@@ -46,11 +46,10 @@ def run_session(
 
     After Ctrl-C it saves the paused result and raises `Interrupted`.
     """
-    person = _person(composition.oracle)
-    require_count(seed, "seed", 0, limits.BUDGET)
-    return _consult(
-        person, begin(_new_file() if out is None else Path(out), composition, seed, baseline)
-    )
+    require_count(seed, "seed", 0, limits.BUDGET)  # before a file is made
+    path = _new_file() if out is None else out
+    session = session_of(path, begin(path, composition, seed, baseline), composition.rater)
+    return _consult(cast(Person, composition.oracle), session)
 
 
 def resume(
@@ -64,36 +63,31 @@ def resume(
 
     `queries` is a new budget, which counts the answers so far. `oracle` replaces the study's own.
     """
-    if oracle is None:
-        with Store(path) as store:
-            spec = Journal(store).header().configuration.settings.oracle
-        oracle = "terminal" if spec == Absent.spec else spec
-    person = _person(create("oracle", oracle))
-    session = reopen(Path(path), queries, describe(person), rater)
+    with Store(path) as store:
+        journal = Journal(store)
+        if oracle is None:
+            spec = journal.header().configuration.settings.oracle
+            oracle = "terminal" if spec == Absent.spec else spec
+        if not isinstance(person := create("oracle", oracle), Person):
+            raise InputError(
+                f"{name_of(person)!r} is not a person. Use the oracle terminal or web."
+            )
+        mix = revised(restore(journal), journal, queries, describe(person))
+    session = session_of(path, mix, rater)
     if baseline is not None:
         session.compare_with(baseline)
     return _consult(person, session)
 
 
-def _person(oracle: object) -> Person:
-    if not isinstance(oracle, Person):
-        raise InputError(f"The oracle {name_of(oracle)!r} is not a person. Use terminal or web.")
-    return oracle
-
-
 def _new_file() -> Path:
-    for number in itertools.count(1):
-        path = Path(f"study-{number}.db")
-        try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(
-                f"Cannot make a file for the answers in this folder: {error.strerror}. "
-                "Name one elsewhere with --out."
-            ) from None
-        break
+    path = next(p for n in itertools.count(1) if not os.path.lexists(p := Path(f"study-{n}.db")))
+    try:
+        path.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a file for the answers in this folder: {error.strerror}. "
+            "Name one elsewhere with --out."
+        ) from None
     return path
 
 
@@ -119,13 +113,15 @@ def _close(session: Session, name: str) -> Result | None:
     """The stored result, with a word on how to go on from it."""
     with Store(session.path) as store:
         result = Journal(store).result()
-    for warning in result.warnings if result else ():
+    if result is None:
+        return None
+    for warning in result.warnings:
         warn(warning)
-    if result is not None and result.stop == Stop.PAUSED:
+    if result.stop == Stop.PAUSED:
         print(f"To carry on: prefrl resume {name}", file=sys.stderr)
-    elif result is not None and result.stop == Stop.QUERIES:
+    elif result.stop == Stop.QUERIES:
         more = f"prefrl resume {name} --queries {result.queries + 20}"
         print(f"The budget is used up. To answer more: {more}", file=sys.stderr)
-    if result is not None and result.queries:
+    if result.queries:
         print(f"For a page that explains it: prefrl report {name} --out report", file=sys.stderr)
     return result

@@ -1,4 +1,8 @@
-"""Keeps a running learner in step with the journal, and replays it from its seed if need be."""
+"""Keeps a running learner in step with the journal.
+
+A learner starts from its seed. It is given the first `carried` answers as data, and must then ask
+the stored questions again, one by one. Answers are carried only where a replay fails or takes long.
+"""
 
 from __future__ import annotations
 
@@ -8,127 +12,119 @@ import attrs
 
 from prefrl.base.errors import InputError
 from prefrl.data.declarations import Offer
-from prefrl.data.feedback import Feedback
 from prefrl.data.routes import Routes, merged
-from prefrl.models.settings import Settings
+from prefrl.models.result import Result
 from prefrl.registry.abilities import offers
 from prefrl.registry.describing import name_of
 from prefrl.runs.composition import Composition
 from prefrl.runs.identity import register
 from prefrl.session.resuming import restore
-from prefrl.storage.journal import Header, Journal
+from prefrl.storage.journal import Journal
 
 if TYPE_CHECKING:
     from prefrl.session.learner_thread import LearnerThread
 
 
 class Replay:
-    """`composition` is the mix to run. It goes on record once the answers replay under it."""
+    """Runs the mix on record, or another, which goes on record once the answers fit it."""
 
-    def __init__(self, composition: Composition, recorded: Settings) -> None:
-        self.composition = composition
-        self._recorded = recorded
-        self._thread: LearnerThread | None = None
+    def __init__(self, journal: Journal) -> None:
+        self._recorded = journal.header().configuration.settings
+        self.chosen: Composition | None = None
+        self.learner: LearnerThread | None = None
 
-    def catch_up(self, journal: Journal) -> LearnerThread:
-        """Give the learner every answer, then commit its result and its next question."""
-        header = journal.header()
-        if header.configuration.settings != self._recorded:  # another process has changed them
+    def mix(self, journal: Journal) -> Composition:
+        """The mix to run. It is the one on record if another process has changed that."""
+        settings = journal.header().configuration.settings
+        if self.chosen is None or settings != self._recorded:
             self.stop()
-            self.composition, self._recorded = restore(journal), header.configuration.settings
+            self.chosen, self._recorded = restore(journal), settings
+        return self.chosen
+
+    def carries(self, journal: Journal) -> bool:
+        """A continuous study goes on from its answers as data, since a replay would take long."""
+        mix = self.mix(journal)
+        return not mix.problem.state_space.finite and Offer.EARLIER_ANSWERS in offers(mix.learner)
+
+    def is_settled(self, journal: Journal) -> bool:
+        """The file holds all that there is to say, and no learner is at work on it."""
+        settings = journal.header().configuration.settings
+        on_record = self.chosen is None or self.chosen.settings == settings
+        return on_record and not self._in_step(journal) and journal.is_current()
+
+    def catch_up(self, journal: Journal) -> Result:
+        """Give the learner every answer, then commit its result and its next question."""
+        self.mix(journal)
         try:
-            if not self._in_step(journal):
-                self._restart(journal, header, carry=self.carries)
-            elif self._thread and self._thread.answered == journal.answered():
-                return self._thread
-            if misfit := self._feed(journal):
-                self._carry_over(journal, header, misfit)
-            return self._record(journal)
+            learner = self.learner
+            if learner is None or not self._in_step(journal):
+                learner = self._restart(journal, carry=self.carries(journal))
+            elif learner.answered == journal.answered():
+                return learner.result()
+            for feedback in journal.answers(learner.answered + 1):
+                if not _same(feedback.sides, learner.sides):
+                    self._require_carrying(journal, feedback.number)
+                    learner = self._restart(journal, carry=True)
+                    break
+                learner.advance(feedback)
+            return self._record(journal, learner)
         except BaseException:
             self.stop(journal)
             raise
 
-    @property
-    def carries(self) -> bool:
-        """A continuous study goes on from its answers as data, since a replay would take long."""
-        mix = self.composition
-        return not mix.problem.state_space.finite and Offer.EARLIER_ANSWERS in offers(mix.learner)
-
-    @property
-    def progress(self) -> tuple[str, float, float] | None:
-        """What the learner says that it is doing."""
-        return replay.progress if (replay := self._thread) else None
-
-    def is_idle(self, journal: Journal) -> bool:
-        """No learner is at work on the answers that stand, and the mix is the one on record."""
-        on_record = self.composition.settings == journal.header().configuration.settings
-        return on_record and not self._in_step(journal)
-
     def stop(self, journal: Journal | None = None) -> None:
         """End the run. Given the journal, commit its result, unless that would be out of date."""
         in_step = journal is not None and self._in_step(journal)
-        replay, self._thread = self._thread, None
-        result = replay.stop() if replay else None
-        on_record = self.composition.settings == self._recorded
+        learner, self.learner = self.learner, None
+        result = learner.stop() if learner else None
+        on_record = self.chosen is not None and self.chosen.settings == self._recorded
         if journal and in_step and on_record and result and result.queries == journal.answered():
             journal.save(result)
 
     def _in_step(self, journal: Journal) -> bool:
-        """No answer that the learner has heard was undone."""
-        if self._thread is None or self._thread.carried != journal.header().carried:
+        """There is a learner, and no answer that it has heard was undone."""
+        if self.learner is None or self.learner.carried != journal.header().carried:
             return False
-        last = self._thread.last
-        return last is None or journal.stands(last)
+        return self.learner.last is None or journal.stands(self.learner.last)
 
-    def _restart(self, journal: Journal, header: Header, carry: bool) -> None:
-        """Begin the run again. To `carry` is to give it all the answers so far as data."""
+    def _restart(self, journal: Journal, carry: bool) -> LearnerThread:
         from prefrl.session.learner_thread import LearnerThread
 
         self.stop()
+        header = journal.header()
         count = journal.answered() if carry else header.carried
         last = journal.result() if carry and count else None
         carried, start = journal.answers()[:count], last.policy if last else None
-        self._thread = LearnerThread(self.composition, header.seed, carried, start)
-        self._thread.advance()
+        self.learner = LearnerThread(self.mix(journal), header.seed, carried, start)
+        self.learner.advance()
         if count != header.carried:
             journal.update(carried=count)
+        return self.learner
 
-    def _feed(self, journal: Journal) -> Feedback | None:
-        """Pass on the new answers. Returns the first whose question the learner does not ask."""
-        replay = self._thread
-        assert replay is not None
-        for feedback in journal.answers(replay.answered + 1):
-            if not _same(feedback.sides, replay.sides):
-                return feedback
-            replay.advance(feedback)
-        return None
-
-    def _carry_over(self, journal: Journal, header: Header, misfit: Feedback) -> None:
-        learner, budget = self.composition.learner, self._recorded.max_queries
-        if Offer.EARLIER_ANSWERS not in offers(learner):
+    def _require_carrying(self, journal: Journal, misfit: int | None) -> None:
+        mix = self.mix(journal)
+        if Offer.EARLIER_ANSWERS not in offers(mix.learner):
             cause = "The study may come from another release or another machine."
-            if self.composition.settings.max_queries != budget:
+            if mix.settings.max_queries != self._recorded.max_queries:
                 cause = "Its questions may depend on its budget: try again without --queries."
             raise InputError(
-                f"{name_of(learner)} no longer asks the stored question {misfit.number}, and it "
+                f"{name_of(mix.learner)} no longer asks the stored question {misfit}, and it "
                 f"can use only answers to its own questions, so it cannot go on. {cause} The "
                 "study is left as it is, and `prefrl export --what answers` lists its answers."
             )
-        self._restart(journal, header, carry=True)
 
-    def _record(self, journal: Journal) -> LearnerThread:
-        replay = self._thread
-        assert replay is not None
-        result = replay.result()
-        if self.composition.settings != self._recorded:
-            journal.switch(register(journal.store, self.composition))
-            journal.remark(self.composition.notes, self.composition.warnings)
-            self._recorded = self.composition.settings
+    def _record(self, journal: Journal, learner: LearnerThread) -> Result:
+        mix, result = self.mix(journal), learner.result()
+        if mix.settings != self._recorded:
+            journal.switch(register(journal.store, mix))
+            journal.remark(mix.notes, mix.warnings)
+            self._recorded = mix.settings
         posed = journal.question()  # which stays if it can, so that its id stays good
-        journal.pose(
-            posed.sides if posed and _same(posed.sides, replay.sides) else replay.sides, result
-        )
-        return replay
+        with journal.store.writing():
+            if posed is None or not _same(posed.sides, learner.sides):
+                journal.pose(learner.sides, result.loss_bound)
+            journal.save(result)
+        return result
 
 
 def _same(stored: tuple[Routes, ...], asked: tuple[Routes, Routes] | None) -> bool:

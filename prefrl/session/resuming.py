@@ -1,19 +1,24 @@
-"""Puts a study's mix together again from its file, and tells whether another mix is the same."""
+"""A study's mix: puts it on record, and together again from the file."""
 
 import contextlib
+import os
 
 import attrs
 from numpy.random import Generator
 
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, Pause, PrefrlError
-from prefrl.base.warnings import warn
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.data.declarations import Budget
 from prefrl.data.trajectories import Answer, Batch
 from prefrl.limits import require_count
 from prefrl.problems.building import BuiltEnvironment, build_environment
+from prefrl.registry.loading import default_registry
+from prefrl.runs import identity
 from prefrl.runs.composition import Composition, assemble, fill_budget
+from prefrl.runs.policy_io import PolicyLike, kept_policy
 from prefrl.storage.journal import Header, Journal
+from prefrl.storage.store import Store
 from prefrl.tabular.table import MDP
 
 
@@ -69,15 +74,50 @@ def restore(journal: Journal) -> Composition:
     return attrs.evolve(composition, settings=settings, earlier=journal.earlier(), **said)  # type: ignore[arg-type]
 
 
-def answered_by(composition: Composition, oracle: str) -> Composition:
-    """The same mix, on record as answered by the oracle of this spec."""
-    return attrs.evolve(composition, settings=attrs.evolve(composition.settings, oracle=oracle))
+def begin(
+    path: str | os.PathLike[str],
+    mix: Composition,
+    seed: int,
+    baseline: PolicyLike | None,
+    oracle: str | None = None,
+) -> Composition:
+    """Put a new study on record, or check that `path` holds the same one. Returns its mix."""
+    require_count(seed, "seed", 0, limits.BUDGET)
+    with collect_warnings() as warnings:
+        kept = None if baseline is None else kept_policy(baseline, mix.problem)
+    settings = attrs.evolve(mix.settings, oracle=oracle or mix.settings.oracle)
+    mix = attrs.evolve(mix, settings=settings, warnings=(*mix.warnings, *warnings))
+    with Store(path, write=True) as store:
+        journal = Journal(store)
+        if not journal.ever_answered():
+            number, plugins = identity.register(store, mix), [*default_registry().files]
+            journal.begin(number, int(seed), mix.problem, mix.earlier, plugins)
+            journal.remark(mix.notes, mix.warnings)
+        header = journal.header()
+        then = identity.spelt(mix, identity.spelling(header.configuration.settings))
+        mix = attrs.evolve(mix, settings=then)
+        if found := _differences(header, mix, seed):
+            raise InputError(
+                f"{str(path)!r} holds the answers of a study with another "
+                f"{' and '.join(found)}, so it is left as it is. Carry that study on with "
+                "`prefrl resume`, where --queries raises its budget, or name a new file."
+            )
+        if kept is not None:
+            journal.set_baseline(kept)
+        with collect_warnings() as edits:
+            identity.warn_of_edits(store, header.configuration.id, mix)
+    return attrs.evolve(mix, notes=header.notes, warnings=(*mix.warnings, *edits))
 
 
-def with_queries(composition: Composition, queries: int, answered: int) -> Composition:
-    """The mix as it would be had it been given this cap on queries from the start."""
+def revised(
+    composition: Composition, journal: Journal, queries: int | None, oracle: str | None = None
+) -> Composition:
+    """The mix as it would be had it been given this cap on queries and this oracle at the start."""
+    settings = attrs.evolve(composition.settings, oracle=oracle or composition.settings.oracle)
+    if queries is None:
+        return attrs.evolve(composition, settings=settings)
     require_count(queries, "cap on queries", 0, limits.BUDGET)
-    if queries < answered:
+    if queries < (answered := journal.answered()):
         raise InputError(
             f"The study has {answered:,} answers already, so its budget cannot be {queries:,}. "
             "--queries is the total, with those answers."
@@ -91,12 +131,13 @@ def with_queries(composition: Composition, queries: int, answered: int) -> Compo
     notes = [note for note in composition.notes if note not in stale]
     given = Budget() if old in defaults else old
     budget = fill_budget(learner, attrs.evolve(given, queries=queries), problem, notes)
-    caps = {"max_episodes": budget.episodes, "max_queries": queries, "max_steps": budget.steps}
-    settings = attrs.evolve(composition.settings, **caps)  # type: ignore[arg-type]
+    settings = attrs.evolve(
+        settings, max_episodes=budget.episodes, max_queries=queries, max_steps=budget.steps
+    )
     return attrs.evolve(composition, settings=settings, notes=tuple(notes))
 
 
-def differences(header: Header, composition: Composition, seed: int) -> list[str]:
+def _differences(header: Header, composition: Composition, seed: int) -> list[str]:
     """What sets this mix apart from the study on record."""
     stored, mdp = header.configuration, composition.problem.mdp
     old, new = stored.settings, composition.settings

@@ -14,34 +14,31 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import attrs
 
-import prefrl.limits as limits
 from prefrl.base.errors import InputError, PrefrlError
 from prefrl.base.warnings import collect_warnings
-from prefrl.data.declarations import Stop
 from prefrl.data.routes import Routes, distinct
 from prefrl.data.trajectories import Answer
 from prefrl.feedback.export import answer_rows
 from prefrl.feedback.matching import Files
-from prefrl.limits import require_count
 from prefrl.models.policy import Policy
 from prefrl.models.result import Result
+from prefrl.problems.base import Problem
 from prefrl.problems.building import BuiltEnvironment
 from prefrl.protocols.likes import EnvironmentLike, LearnerLike, RewardLike
 from prefrl.registry.describing import name_of
-from prefrl.registry.loading import default_registry
-from prefrl.runs import identity
 from prefrl.runs.composition import Composition, assemble
 from prefrl.runs.duels import duellist
 from prefrl.runs.evaluator import Evaluator
 from prefrl.runs.policy_io import PolicyLike, kept_policy
 from prefrl.session.query_estimate import estimate_queries
 from prefrl.session.replay import Replay
-from prefrl.session.resuming import Absent, answered_by, differences, restore, with_queries
+from prefrl.session.resuming import Absent, begin, restore, revised
 from prefrl.storage.journal import Journal
 from prefrl.storage.reading import stored_answers
 from prefrl.storage.store import Store
 from prefrl.views.csv_export import policy_rows, write_csv
 from prefrl.views.question import Question, Side
+from prefrl.views.verdict import Verdict, verdict_of
 
 if TYPE_CHECKING:
     from prefrl.reports.explanation import Explanation
@@ -60,16 +57,16 @@ class Session:
     ) -> None:
         self.path, self.rater = Path(path), rater
         self._file = self.path.absolute()
-        self._replay: Replay | None = None
-        self._journal: Journal | None = None
-        self._holding = contextlib.ExitStack()
+        self._held: Journal | None = None
         self._turn = threading.RLock()
+        self._sides = "The first policy", "The second policy"  # if it is a duel
         with Store(path) as store:
-            Journal(store).header()
+            self._replay = Replay(Journal(store))
+        weakref.finalize(self, self._replay.stop)
         if queries is not None:
             with self._locked() as journal:
-                mix = with_queries(restore(journal), queries, journal.answered())
-                self._replaying(journal, mix).catch_up(journal)
+                self._replay.chosen = revised(restore(journal), journal, queries)
+                self._replay.catch_up(journal)
 
     @classmethod
     def start(
@@ -91,34 +88,25 @@ class Session:
     ) -> Session:
         """Begin a study, with the arguments of `compose`. The same call again carries it on."""
         caps = {"horizon": horizon, "episodes": episodes, "queries": queries, "steps": steps}
-        composition = assemble(
-            learner,
-            Absent(),
-            env,
-            reward,
-            discount=discount,
-            rater=rater,
-            answers=answers,
-            **caps,
-        )
-        return begin(Path(path), answered_by(composition, Absent.spec), seed, baseline)
+        mix = assemble(learner, Absent(), env, reward, discount=discount, answers=answers, **caps)
+        return session_of(path, begin(path, mix, seed, baseline, Absent.spec), rater)
 
     def ask(self) -> Question | None:
         """The open question, or None if the study is over. Asking again gives the same one."""
         with self._locked() as journal:
-            replay = self._replaying(journal)
-            estimate = None
-            if not (replay.carries and replay.is_idle(journal) and _is_posed(journal)):
-                estimate = replay.catch_up(journal).estimate
-            mix = replay.composition
+            replay = self._replay
+            if not (replay.carries(journal) and replay.is_settled(journal)):
+                replay.catch_up(journal)
             if (posed := journal.question()) is None:
                 return None
-            first, second = (_side(routes, mix) for routes in posed.sides)
-            number = journal.answered() + 1
-            ahead = estimate_queries(
-                name_of(mix.learner), estimate, mix.settings.max_queries, number
-            )
-            return Question(str(posed.id), number, first, second, *ahead, journal.loss_bounds())
+            mix, number = replay.mix(journal), journal.answered() + 1
+            first, second = (_side(routes, mix.problem) for routes in posed.sides)
+            estimate = replay.learner.estimate if replay.learner else None
+            ahead = estimate_queries(name_of(mix.learner), estimate, mix.budget.queries, number)
+            stored = journal.result()
+            alerts = tuple(stored.findings.get("one_sided", ())) if stored else ()
+            bounds = journal.loss_bounds()
+            return Question(str(posed.id), number, first, second, *ahead, bounds, alerts)
 
     def tell(self, question: Question | str, answer: Answer, rater: str | None = None) -> None:
         """Commit the answer to the open question, which is given as itself or by its `id`.
@@ -136,27 +124,27 @@ class Session:
                     f"{name!r} is not the id of the open question: it has been answered or "
                     "withdrawn. This answer is not counted. Call ask() for the open question."
                 )
-            self._refresh(journal)
+            with contextlib.suppress(PrefrlError):  # which the next `ask` raises
+                self._replay.catch_up(journal)
 
     def undo(self) -> bool:
         """Take back the last answer, so that its question is next. False if there is none."""
         with self._locked() as journal:
             carries = False
             with contextlib.suppress(PrefrlError):
-                carries = self._replaying(journal).carries
+                carries = self._replay.carries(journal)
             undone = journal.undo(reopen=carries)
             if not carries:
-                self._refresh(journal)
+                with contextlib.suppress(PrefrlError):  # which the next `ask` raises
+                    self._replay.catch_up(journal)
             return undone
 
     def result(self) -> Result:
         """The result of the answers so far. Its `stop` is `paused` until the study is over."""
         with self._locked() as journal:
-            idle = self._replay is None or self._replay.is_idle(journal)
-            stored = journal.result() if idle and _is_posed(journal) else None
-            if stored is not None and stored.queries == journal.answered():
+            if self._replay.is_settled(journal) and (stored := journal.result()):
                 return stored
-            return journal.standing(self._replaying(journal).catch_up(journal).result())
+            return journal.standing(self._replay.catch_up(journal))
 
     @property
     def progress(self) -> tuple[str, float, float] | None:
@@ -164,16 +152,15 @@ class Session:
 
         Any thread may read it.
         """
-        return self._replay.progress if self._replay else None
+        return learner.progress if (learner := self._replay.learner) else None
 
     def demonstration(self) -> Side | None:
         """One episode of the policy so far, in a continuous problem."""
-        network = self.result().policy.network
-        if network is None:
+        if (network := self.result().policy.network) is None:
             return None
         with self._locked() as journal:
-            mix = self._replaying(journal).composition
-            return _side(distinct([Evaluator.of(mix.problem).episode(network)]), mix)
+            problem = self._replay.mix(journal).problem
+        return _side(distinct([Evaluator.of(problem).episode(network)]), problem)
 
     @property
     def baseline(self) -> Policy | None:
@@ -184,21 +171,19 @@ class Session:
     def compare_with(self, baseline: PolicyLike) -> None:
         """Keep a baseline, for the explanation and the duel."""
         with self._locked() as journal:
-            replay = self._replaying(journal)
+            mix = self._replay.mix(journal)
             with collect_warnings() as warnings:
-                journal.set_baseline(kept_policy(baseline, replay.composition.problem))
-            every = (*replay.composition.warnings, *warnings)
-            replay.composition = attrs.evolve(replay.composition, warnings=every)
+                journal.set_baseline(kept_policy(baseline, mix.problem))
+            self._replay.chosen = attrs.evolve(mix, warnings=(*mix.warnings, *warnings))
 
     def explanation(self) -> Explanation:
         """A page of HTML that explains the result so far, and needs no other file."""
         from prefrl.reports.explanation import explanation_page
         from prefrl.reports.studies import evidence_of
 
-        result = self.result()
-        with self._locked() as journal:
-            problem = self._replay.composition.problem if self._replay else None
-            return explanation_page(evidence_of(journal.store, result, problem))
+        result, mix = self.result(), self._replay.chosen
+        with Store(self._file) as store:
+            return explanation_page(evidence_of(store, result, mix.problem if mix else None))
 
     def duel(self) -> Session:
         """The blind test of the policy so far against the baseline, in files beside the study."""
@@ -210,136 +195,77 @@ class Session:
         for side, policy in zip(("learned", "baseline"), policies, strict=True):
             policy.save(f"{stem}-{side}.npz")
         with self._locked() as journal:
-            mix = self._replaying(journal).composition
-        env = BuiltEnvironment(mix.settings.env, mix.problem.model, mix.black_box)
+            mix = self._replay.mix(journal)
         duel = assemble(
             duellist(f"{stem}-learned.npz", f"{stem}-baseline.npz"),
             Absent(),
-            env,
+            BuiltEnvironment(mix.settings.env, mix.problem.model, mix.black_box),
             mix.parts["reward"],
             horizon=mix.settings.horizon,
             discount=mix.settings.discount,
-            rater=self.rater,
         )
-        return begin(Path(f"{stem}.db"), answered_by(duel, mix.settings.oracle), 0)
+        path = f"{stem}.db"
+        test = session_of(path, begin(path, duel, 0, None, mix.settings.oracle), self.rater)
+        test._sides = "Your policy", "The baseline"
+        return test
 
-    def export(self, what: Literal["policy", "answers"]) -> str:
-        """The policy so far, or the answers, as CSV that is safe to open in a spreadsheet."""
-        if what not in ("policy", "answers"):
-            raise InputError(f"An interview exports 'policy' or 'answers', not {what!r}.")
+    def verdict(self) -> Verdict | None:
+        """What the answers so far say, if this is a blind test."""
+        return verdict_of(self.result(), self._sides)
+
+    def export(self, what: Literal["policy", "decisions", "answers"]) -> str:
+        """The policy so far, or the answers, as CSV that is safe to open in a spreadsheet.
+
+        `decisions` is the policy wherever an episode can be and have a choice.
+        """
         text = io.StringIO()
-        if what == "policy":
-            write_csv(policy_rows(self.result()), text)
-        else:
+        if what == "answers":
             with Store(self._file) as store:
                 write_csv(answer_rows(stored_answers(store)), text)
+        elif what == "policy":
+            write_csv(policy_rows(self.result()), text)
+        elif what == "decisions":
+            write_csv((row for row in policy_rows(self.result()) if row.pop("decision")), text)
+        else:
+            raise InputError(f"A session exports 'policy', 'decisions' or 'answers', not {what!r}.")
         return text.getvalue()
 
     def __enter__(self) -> Self:
-        if self._journal is None:
-            self._journal = self._holding.enter_context(self._open())
+        self._held = self._held or Journal(self._open())
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._turn, self._holding:
-            journal, self._journal = self._journal, None
-            if self._replay:
-                self._replay.stop(journal)
+        with self._turn:
+            if journal := self._held:
+                with journal.store:
+                    self._held = None
+                    self._replay.stop(journal)
 
-    def _refresh(self, journal: Journal) -> None:
-        """Bring the stored result up to date. If that fails, the next `ask` says why."""
-        with contextlib.suppress(PrefrlError):
-            self._replaying(journal).catch_up(journal)
-
-    def _replaying(self, journal: Journal, composition: Composition | None = None) -> Replay:
-        """The replay, which from now on runs `composition` if one is given."""
-        if self._replay is None:
-            recorded = journal.header().configuration.settings
-            self._replay = Replay(composition or restore(journal), recorded)
-            weakref.finalize(self, self._replay.stop)
-        return self._replay
-
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[Journal]:
+    def _open(self) -> Store:
         if not self._file.is_file():
             raise InputError(f"There is no study at {str(self.path)!r}.")
-        with Store(self._file, write=True) as store:
-            yield Journal(store)
+        return Store(self._file, write=True)
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Journal]:
-        with self._turn:
-            held = self._journal
-            with contextlib.nullcontext(held) if held else self._open() as journal:
-                yield journal
+        with self._turn, contextlib.ExitStack() as closing:
+            yield self._held or Journal(closing.enter_context(self._open()))
 
 
 Interview = Session
 
 
-def begin(
-    path: Path, composition: Composition, seed: int, baseline: PolicyLike | None = None
-) -> Session:
-    """The interview of a new study, or of the one in `path` if that is the same study."""
-    require_count(seed, "seed", 0, limits.BUDGET)
-    with collect_warnings() as warnings:
-        kept = None if baseline is None else kept_policy(baseline, composition.problem)
-    composition = attrs.evolve(composition, warnings=(*composition.warnings, *warnings))
-    with Store(path, write=True) as store:
-        journal = Journal(store)
-        if not journal.ever_answered():
-            number, plugins = identity.register(store, composition), [*default_registry().files]
-            journal.begin(number, int(seed), composition.problem, composition.earlier, plugins)
-            journal.remark(composition.notes, composition.warnings)
-        header = journal.header()
-        then = identity.spelt(composition, identity.spelling(header.configuration.settings))
-        composition = attrs.evolve(composition, settings=then)
-        if found := differences(header, composition, seed):
-            raise InputError(
-                f"{str(path)!r} holds the answers of a study with another "
-                f"{' and '.join(found)}, so it is left as it is. Carry that study on with "
-                "`prefrl resume`, where --queries raises its budget, or name a new file."
-            )
-        if kept is not None:
-            journal.set_baseline(kept)
-        session = Session(path, rater=composition.rater)
-        with collect_warnings() as edits:
-            identity.warn_of_edits(store, header.configuration.id, composition)
-        warnings = [*composition.warnings, *edits]
-        session._replaying(
-            journal, attrs.evolve(composition, notes=header.notes, warnings=tuple(warnings))
-        )
-    return session
-
-
-def reopen(path: Path, queries: int | None, oracle: str, rater: str | None = None) -> Session:
-    """The interview of a stored study, which from now on is answered by `oracle`."""
+def session_of(path: str | os.PathLike[str], mix: Composition, rater: str | None) -> Session:
+    """A study's session that runs `mix`, whose parts may be objects that no file can hold."""
     session = Session(path, rater=rater)
-    with session._locked() as journal:
-        mix = answered_by(restore(journal), oracle)
-        if queries is not None:
-            mix = with_queries(mix, queries, journal.answered())
-        session._replaying(journal, mix)
+    session._replay.chosen = mix
     return session
 
 
-def _is_posed(journal: Journal) -> bool:
-    """The learner has had its say on the last answer: there is a next question, or an end."""
-    if journal.question() is not None:
-        return True
-    stored = journal.result()
-    return (
-        stored is not None and stored.stop != Stop.PAUSED and stored.queries == journal.answered()
-    )
-
-
-def _side(routes: Routes, composition: Composition) -> Side:
-    problem = composition.problem
+def _side(routes: Routes, problem: Problem) -> Side:
     if not problem.state_space.finite:
-        film = Evaluator.of(problem).twin.model.frames
-        return Side(
-            routes, problem.labels, film=film, fps=getattr(problem.source, "fps", None) or 30
-        )
+        film, fps = Evaluator.of(problem).twin.model.frames, getattr(problem.source, "fps", None)
+        return Side(routes, problem.labels, film=film, fps=fps or 30)
     ends = {route.states[-1] for route in routes}
     forced = frozenset(state for state in ends if problem.model.allowed[state].sum() == 1)
-    return Side(routes, problem.labels, forced)
+    return Side(routes, problem.labels, forced, timed=not problem.discount)

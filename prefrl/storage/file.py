@@ -168,12 +168,16 @@ class StudyFile:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on disk when the block ends."""
+        """One transaction, which is on disk when the outermost such block ends."""
+        if self.connection.in_transaction:
+            yield self.connection
+            return
         try:
             if self._outdated:
                 migrate(self._outdated)
                 self.connection, self._outdated = self._outdated, None
             with self.connection:
+                self.connection.execute("BEGIN IMMEDIATE")
                 yield self.connection
         except sqlite3.DatabaseError as error:
             raise StorageError(

@@ -69,12 +69,9 @@ class Journal:
 
     def update(self, **columns: object) -> None:
         """Commit new values for the study's own row."""
-        with self.store.writing():
-            self._set(**columns)
-
-    def _set(self, **columns: object) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self.store.connection.execute(f"UPDATE interview SET {assignments}", [*columns.values()])
+        with self.store.writing() as connection:
+            connection.execute(f"UPDATE interview SET {assignments}", [*columns.values()])
 
     def begin(
         self,
@@ -129,7 +126,7 @@ class Journal:
         """Move the study to another mix, such as one with a larger budget. It stays one run."""
         if number != (old := self._get("configuration")):
             with self.store.writing() as connection:
-                self._set(configuration=number)
+                self.update(configuration=number)
                 moving = "UPDATE OR REPLACE runs SET configuration = ? WHERE configuration = ?"
                 connection.execute(moving, (number, old))
                 connection.execute("DELETE FROM configurations WHERE id = ?", (old,))
@@ -184,6 +181,13 @@ class Journal:
             name, number, record, _ = json.loads(text)
             return Feedback.from_record(record, self._labels, id=name, number=number)
 
+    def is_current(self) -> bool:
+        """The learner has had its say on every answer: there is a next question, or an end."""
+        stored = self.result()
+        if stored is None or stored.queries != self.answered():
+            return False
+        return stored.stop != Stop.PAUSED or self.question() is not None
+
     def loss_bounds(self) -> tuple[float, ...]:
         """The learner's bound before each question that stands, unless it now has none."""
         latest = "SELECT json_extract(result, '$.loss_bound') FROM runs WHERE configuration = ?"
@@ -195,19 +199,12 @@ class Journal:
         bounds.append(self._get("json_extract(question, '$[3]')"))
         return tuple(bound for bound in bounds if bound is not None)
 
-    def pose(self, sides: Sequence[Routes] | None, result: Result) -> None:
-        """Commit the result so far and the open question, which keeps its id if posed again."""
-        posed = self.question()
-        with self.store.writing():
-            if sides is None:
-                self._set(question=None)
-            elif posed is None or posed.sides != tuple(sides):
-                self._open(sides, result.loss_bound)
-            self.save(result)
-
-    def _open(self, sides: Sequence[Routes], loss_bound: float | None) -> None:
-        number, record = self.answered() + 1, Feedback.of(sides, Answer.SKIP).to_record()
-        self._set(question=dumps([f"{number}-{secrets.token_hex(6)}", number, record, loss_bound]))
+    def pose(self, sides: Sequence[Routes] | None, loss_bound: float | None = None) -> None:
+        """Commit the open question under a new id, or that there is none."""
+        number = self.answered() + 1
+        record = sides and Feedback.of(sides, Answer.SKIP).to_record()
+        name = f"{number}-{secrets.token_hex(6)}"
+        self.update(question=dumps([name, number, record, loss_bound]) if record else None)
 
     def answer(self, name: str, answer: Answer, rater: str | None = None) -> bool:
         """Commit an answer. False, with no change, unless `name` is the open question's id."""
@@ -218,7 +215,7 @@ class Journal:
         bound = self._get("json_extract(question, '$[3]')")
         with self.store.writing() as connection:
             connection.execute(INSERT, (None, None, *row, now, 0, bound))
-            self._set(question=None)
+            self.update(question=None)
         return True
 
     def undo(self, reopen: bool = False) -> bool:
@@ -233,9 +230,9 @@ class Journal:
         with self.store.writing() as connection:
             undoing = "UPDATE feedback SET undone = 1 WHERE configuration IS NULL AND number = ?"
             connection.execute(undoing, (number,))
-            self._set(question=None, carried=min(self._get("carried"), number - 1))
+            self.update(question=None, carried=min(self._get("carried"), number - 1))
             if reopen:
-                self._open(last.sides, None)
+                self.pose(last.sides)
             if stored:
                 answers = [feedback.answer for feedback in self.answers()]
                 undone = attrs.evolve(

@@ -20,6 +20,7 @@ from prefrl.data.trajectories import Batch
 from prefrl.registry.blaming import blaming
 from prefrl.registry.functions import FunctionComponent
 from prefrl.views.blocks import Table, to_html
+from prefrl.views.cards import Card, cards
 
 AMOUNT = "amount"
 NOTEBOOK = 2000  # characters of a side in a notebook's cell
@@ -42,6 +43,7 @@ class Side:
     _forced: frozenset[int] = attrs.field(default=frozenset(), repr=False)  # with one action
     _film: Callable[..., Iterator[Any]] | None = attrs.field(default=None, eq=False, repr=False)
     fps: float = attrs.field(default=30.0, repr=False)  # steps a second, when a clip is played
+    timed: bool = attrs.field(default=False, repr=False)  # the step at which it begins matters
 
     @property
     def continuous(self) -> bool:
@@ -163,12 +165,10 @@ class Side:
             f" [{action}] → {state}" + (f" ({repeats} times)" if repeats > 1 else "")
             for action, state, repeats in self.steps(route)
         )
-        amount = (
-            f" (amount {figure(sum(route.amounts))})"
-            if bool(route.amounts) and self.size > 1
-            else ""
-        )
-        return self.state(route.states[0]) + "".join(steps) + amount
+        line = self.state(route.states[0]) + "".join(steps)
+        if route.amounts and self.size > 1:
+            line += f" (amount {figure(sum(route.amounts))})"
+        return line
 
     def text(self, most: int) -> str:
         """`str(side)` if that has at most so many characters, and otherwise a summary that has."""
@@ -201,6 +201,7 @@ class Question:
     counts from 1. `expected` is about how many there will be in all, if that is known, and
     `budget` the most. `briefing` says so in words, and `warning` if they are too many.
     `loss_bounds` has the learner's `loss_bound` before each question so far, if it gives one.
+    `alerts` say what is wrong with the answers so far.
     """
 
     id: str
@@ -212,6 +213,7 @@ class Question:
     briefing: str = attrs.field(default="", repr=False)
     warning: str | None = attrs.field(default=None, repr=False)
     loss_bounds: tuple[float, ...] = attrs.field(default=(), repr=False)
+    alerts: tuple[str, ...] = attrs.field(default=(), repr=False)
 
     @classmethod
     def of(cls, first: Batch, second: Batch) -> "Question":
@@ -225,6 +227,22 @@ class Question:
             pairs = [(figure(ours, digits), figure(theirs[name], digits)) for digits in range(3, 7)]
             rows.append((name, *next((pair for pair in pairs if pair[0] != pair[1]), pairs[0])))
         return rows
+
+    def cards(self) -> list[Card]:
+        """What a screen shows of each side."""
+        return cards(self)
+
+    @property
+    def loss(self) -> str | None:
+        """The latest loss bound beside the first, in words. A bound is rounded up."""
+        if not self.loss_bounds:
+            return None
+        first, last = (math.ceil(round(100 * self.loss_bounds[at], 6)) for at in (0, -1))
+        if last >= 100:
+            return "May still be no better than acting at random"
+        fallen = f" (at first {first}%)" if last < first < 100 else ""
+        gain = "the best policy’s gain over acting at random"
+        return f"May still lose up to {last}%{fallen} of {gain}"
 
     @property
     def caution(self) -> str | None:
@@ -266,7 +284,7 @@ class Question:
         totals, paragraphs = self.totals(), [" ".join(filter(None, (self.prompt, self.caution)))]
         for number, side in (1, self.first), (2, self.second):
             lead = ", ".join(
-                f"{row[0]} {row[number]}{' (same)' * (row[1] == row[2])}" for row in totals
+                f"{row[0]} {row[number]}{' (same)' if row[1] == row[2] else ''}" for row in totals
             )
             average = " on average" if side.size > 1 else ""
             paragraphs.append(

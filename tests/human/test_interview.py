@@ -24,7 +24,7 @@ from prefrl.registry.loading import default_registry
 from prefrl.storage.reading import stored_answers
 from prefrl.storage.store import Store
 from prefrl.views.question import Question, Side
-from prefrl_human.commute import FILE
+from prefrl_human import FILE
 
 LEARNERS = [
     entry.name

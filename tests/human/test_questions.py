@@ -7,7 +7,6 @@ from prefrl import Grid, Labels, PluginError, Question, Route, Side, Trajectory
 from prefrl.data.routes import distinct, trajectories
 from prefrl.session.query_estimate import estimate_queries
 from prefrl_human import pictures
-from prefrl_human.summary import summarise
 
 NAMES = Labels(("home", "road", "work"), ("walk", "wait"))
 
@@ -36,7 +35,7 @@ def test_summaries_list_the_same_endings_and_account_for_every_episode():
         Side(tuple(Route(0, (0, end), (0,), True, end) for end in ends), Labels())
         for ends in (range(1, 9), range(5, 13))
     )
-    one, two = summarise(Question("", 1, first, second, None, None, "", None))
+    one, two = Question("", 1, first, second).cards()
     assert list(one.endings) == list(two.endings)
     assert len(one.endings) == 6
     assert (sum(one.endings.values()), sum(two.endings.values())) == (36, 68)

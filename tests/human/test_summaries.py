@@ -1,7 +1,6 @@
 """What a side's routes do not show at a glance is counted."""
 
 from prefrl import Grid, Labels, Question, Route, Side
-from prefrl_human.summary import summarise
 
 
 def question(labels, *routes):
@@ -15,7 +14,7 @@ def test_a_fall_off_the_cliff_differs_from_a_bump_into_the_wall():
 
     assert "fall" not in str(asked.first)
     assert "a fall at hazard (1, 1), and back to start (1, 0) (2 times)" in str(asked.second)
-    assert [summary.habits for summary in summarise(asked)] == [{"Falls": 0}, {"Falls": 2}]
+    assert [summary.habits for summary in asked.cards()] == [{"Falls": 0}, {"Falls": 2}]
 
 
 def test_long_episodes_are_tallied_and_short_ones_are_not():
@@ -24,7 +23,7 @@ def test_long_episodes_are_tallied_and_short_ones_are_not():
     busy = Route(0, [0, 1] * 5 + [0], [0, 1] * 5, False)
     short = Route(0, [0, 1], [0], False)
 
-    first, second = summarise(question(labels, idle, busy))
+    first, second = question(labels, idle, busy).cards()
     assert first.habits == {"empty": 10, "full": 0, "[wait]": 10, "[order]": 0}
     assert second.habits == {"empty": 5, "full": 5, "[wait]": 5, "[order]": 5}
-    assert not summarise(question(labels, short, short))[0].habits
+    assert not question(labels, short, short).cards()[0].habits

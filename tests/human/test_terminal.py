@@ -14,7 +14,7 @@ import pytest
 import prefrl
 from prefrl import Answer, InputError, Interview, Status, Stop
 from prefrl.storage.store import Store
-from prefrl_human.commute import FILE
+from prefrl_human import FILE
 
 SMALL = "bsad:batch_size=4"
 COMPOSE = f"compose --learner {SMALL} --oracle terminal --env commute --out study.db --json"

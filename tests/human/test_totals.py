@@ -4,15 +4,19 @@ import attrs
 import numpy as np
 
 import prefrl
-from prefrl import Interview, Labels, Question, Route, Side, Status
-from prefrl_human import decisions, pages, words
-from prefrl_human.totals import totals
+from prefrl import Interview, Labels, Question, Route, Side
+from prefrl_human import pages
+from prefrl_human.dialogue import Dialogue
 
 SHOP = Labels(["open", "shut"], ["work"]).meaning(["cost:-", "late", "served:+"])
 
 
 def question(labels, *sides):
     return Question("id", 1, *(Side(side, labels) for side in sides), None, None, "", None)
+
+
+def totals(asked):
+    return [card.totals for card in asked.cards()]
 
 
 def day(*outcomes, count=1, start=0):
@@ -53,24 +57,19 @@ def test_a_gamble_is_counted_out():
 
 
 def test_the_page_tells_of_different_starts_and_of_the_falling_loss():
-    interview = Interview.start("study.db", "bsad:batch_size=4", "commute")
+    dialogue = Dialogue(Interview.start("study.db", "bsad:batch_size=4", "commute"))
     asked = question(SHOP, (day(1, 2, 3),), (day(1, 2, 4, start=1),))
-    html = pages.question(interview, attrs.evolve(asked, loss_bounds=(0.8, 0.4, 0.2)), True)
+    dialogue.question = attrs.evolve(asked, loss_bounds=(0.8, 0.4, 0.2))
+    html = pages.screen(dialogue)
     assert "They start in different states: open and shut." in html
     assert "May still lose up to 20% (at first 80%) of the best policy’s gain" in html
-    assert words.loss((0.0, 1.39)) == "May still be no better than acting at random"
-    assert "at first" not in words.loss((0.0, 0.2))
+    assert "no better than acting" in attrs.evolve(asked, loss_bounds=(0.0, 1.39)).loss
+    assert "at first" not in attrs.evolve(asked, loss_bounds=(0.0, 0.2)).loss
     assert 'points="0.0,0.0 50.0,50.0 100.0,75.0"' in html
 
 
-def test_the_policy_begins_at_the_start_and_counts_what_it_leaves_out(monkeypatch):
+def test_the_policy_begins_at_the_start():
     rows = [(s, a, max(s - 1, 0), 1.0, 0.0) for s in range(70) for a in range(2)]
     chain = prefrl.MDP.from_rows(rows, start=np.eye(70)[69], horizon=70)
     result = prefrl.compose(lambda world: world.recommend(np.zeros((70, 70), int)), env=chain)
-    result = attrs.evolve(result, status=np.full((70, 70), Status.SETTLED))
-
-    whole = decisions.listing(result)
-    assert [row.state for row in whole.rows] == [f"state {s}" for s in range(69, -1, -1)]
-    assert [word for word, _ in whole.legend] == ["Settled"]
-    monkeypatch.setattr(decisions, "MOST_ROWS", 60)
-    assert decisions.listing(result)[:3] == (whole.rows[:60], False, 10)
+    assert [row.state for row in result.decisions()] == list(range(69, -1, -1))
