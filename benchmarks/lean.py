@@ -22,7 +22,7 @@ from prefrl.runs.composition import Composition, assemble
 from prefrl.runs.run import Run
 from prefrl.tabular import planning
 from prefrl_bsad import Duel
-from prefrl_bsad.lean.sizing import RewardTerms, resolution
+from prefrl_bsad.lean.sizing import Terms, resolution
 
 Distribution = dict[float, float]  # the chance of each return
 
@@ -228,10 +228,7 @@ def concedes_too_much(mix: Composition, result: Result) -> bool:
     biases = coin_biases(mix.problem.mdp, policy)
     chosen = np.take_along_axis(biases, policy[..., None], axis=2)
     spread = np.sqrt((biases * (1 - biases) + chosen * (1 - chosen)) / 2)
-    over = (
-        biases - chosen
-        > resolution(RewardTerms(terms.batch_size, terms.tolerance)) * spread + 1e-12
-    )
+    over = biases - chosen > resolution(Terms(terms.batch_size, terms.tolerance)) * spread + 1e-12
     certified = (result.status == Status.SETTLED) | (result.status == Status.EQUIVALENT)
     return bool((over.any(axis=2) & certified).any())
 

@@ -30,15 +30,18 @@ from prefrl import (
     parameter,
 )
 from prefrl.toolkit import (
+    EmpiricalModel,
     Navigator,
     aim_navigator,
     cautious_policy,
     navigate,
+    new_model,
     new_navigator,
     random_policy,
+    record_steps,
+    require_room,
     steps_left,
 )
-from prefrl_classic.model import EmpiricalModel, new_model, record, require_room
 
 SHORTEST_ROUND = 20  # episodes. Later rounds add a tenth to the step's total.
 
@@ -149,7 +152,7 @@ def _decide_step(
                 return False
             _play(world, rule.step, returns, navigator, policy)
             (states, actions), rewards = world.episode(), world.rewards()
-            record(model, states, actions, rewards, world.terminated)
+            record_steps(model, states, actions, rewards, world.terminated)
             if len(actions) > rule.step:
                 tail = rewards[rule.step :]
                 _add_sample(returns, states[rule.step], actions[rule.step], tail, world.discount)

@@ -16,8 +16,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from prefrl import Floats, Ints, Need, Shape, World, inline, jit, parameter
-from prefrl.toolkit import best_action, cautious_policy, layer_of, random_policy
-from prefrl_classic.model import EmpiricalModel, new_model, play_and_record, require_room
+from prefrl.toolkit import (
+    EmpiricalModel,
+    best_action,
+    cautious_policy,
+    layer_of,
+    new_model,
+    play_and_record,
+    random_policy,
+    require_room,
+)
 
 CRUMB = 1e-3  # a share of a row's probability that is not worth dividing further
 

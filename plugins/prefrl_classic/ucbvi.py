@@ -18,12 +18,16 @@ import attrs
 import numpy as np
 
 from prefrl import Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
-from prefrl.toolkit import best_action, cautious_policy, layer_of, random_policy, steps_left
-from prefrl_classic.model import (
+from prefrl.toolkit import (
     EmpiricalModel,
+    best_action,
+    cautious_policy,
+    layer_of,
     new_model,
     play_and_record,
+    random_policy,
     require_room,
+    steps_left,
 )
 
 

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl import Bools, Budget, Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
+from prefrl import Bools, Budget, Floats, Ints, Need, Shape, World, jit, limits, parameter
 from prefrl.toolkit import (
     Duels,
     Explorer,
@@ -102,34 +102,21 @@ class BatchedPEPS:
 def _run_stage(
     world: World, stage: Stage, explorer: Explorer, duels: Duels, policy: Ints, judged: Bools
 ) -> None:
+    """Explore up to the stage's step, and duel in whichever state that leads to."""
     for k in range(1, stage.episodes + 1):
         if not world.running():
             return
-        _play(world, stage, explorer, duels, policy, judged, k)
-
-
-@inline
-def _play(
-    world: World,
-    stage: Stage,
-    explorer: Explorer,
-    duels: Duels,
-    policy: Ints,
-    judged: Bools,
-    k: int,
-) -> None:
-    """Explore up to the stage's step, and duel in whichever state that leads to."""
-    iota = stage.c * (stage.log_cells + math.log(k))
-    width = math.sqrt(world.horizon * iota)
-    s = world.reset()
-    for h in range(stage.step):
-        s = explore_step(world, explorer, h, s, width)
+        iota = stage.c * (stage.log_cells + math.log(k))
+        width = math.sqrt(world.horizon * iota)
+        s = world.reset()
+        while world.live and world.clock < stage.step:
+            s = explore_step(world, explorer, world.clock, s, width)
         if not world.live:
-            return
-    stage.arrivals[s] += 1
-    explorer.worth[stage.step, s] = min(1.0, width / math.sqrt(stage.arrivals[s]))
-    if not stage.choice[s]:
-        world.finish(policy)
-    elif duel_once(world, duels, s, policy, stage.batch_size, iota):
-        policy[stage.step, s] = leader(duels, s, policy[stage.step, s])
-        judged[stage.step, s] = True
+            continue
+        stage.arrivals[s] += 1
+        explorer.worth[stage.step, s] = min(1.0, width / math.sqrt(stage.arrivals[s]))
+        if not stage.choice[s]:
+            world.finish(policy)
+        elif duel_once(world, duels, s, policy, stage.batch_size, iota):
+            policy[stage.step, s] = leader(duels, s, policy[stage.step, s])
+            judged[stage.step, s] = True

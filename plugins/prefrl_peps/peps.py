@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from prefrl import Assessment, Budget, InputError, Need, Shape, Status, World, limits, parameter
-from prefrl.toolkit import aim_navigator, new_counts, new_navigator, random_policy
+from prefrl.toolkit import aim_navigator, new_counts, new_navigator, random_policy, require_room
 from prefrl_peps.arena import Arena
 from prefrl_peps.routines import Goal, beat_the_mean, knockout, sequential
 
@@ -58,9 +58,8 @@ class PEPS:
     default_budget: ClassVar[Budget] = Budget()
 
     def validate(self, shape: Shape) -> None:
-        pairs = (1 if shape.stationary else shape.horizon) * shape.states * shape.actions
-        size = pairs * (16 + 12 * shape.branching) + 16 * shape.actions**2
-        limits.require_memory(size, "peps's counts")
+        require_room(shape, 0, "peps's counts")
+        limits.require_memory(16 * shape.actions**2, "peps's table of duels")
         decisions = shape.horizon * shape.states
         if decisions**2 * shape.actions > MOST_PLANNING:
             raise InputError(

@@ -22,7 +22,7 @@ class Goal(NamedTuple):
     width: float  # of Beat-the-Mean's radius, 3 in its paper
 
 
-class RewardTerms(NamedTuple):
+class Match(NamedTuple):
     """A match ends once it is clear on which side of `bar` the challenger's win rate lies."""
 
     bar: float
@@ -100,7 +100,7 @@ def knockout(world: World, arena: Arena, arms: Ints, goal: Goal) -> int:
         round_ += 1
         epsilon = (2 ** (1 / 3) - 1) * goal.epsilon / 2 ** (round_ / 3)
         confidence = goal.confidence + round_ * math.log(2)
-        terms = RewardTerms(0.5, epsilon, confidence, (math.log(2) + confidence) / (2 * epsilon**2))
+        terms = Match(0.5, epsilon, confidence, (math.log(2) + confidence) / (2 * epsilon**2))
         for pair in range(left // 2):
             court = share_of(world, arena, left - 1 - pair)
             arms[pair], clear = _match(world, court, terms, arms[2 * pair], arms[2 * pair + 1])
@@ -116,7 +116,7 @@ def sequential(world: World, arena: Arena, arms: Ints, goal: Goal) -> int:
     """Falahatgar et al. (2017): each arm challenges the holder, and must beat it by ε / 2."""
     confidence = goal.confidence + math.log(len(arms))
     most = 2 * (math.log(2) + confidence) / goal.epsilon**2
-    terms = RewardTerms((1 + goal.epsilon) / 2, 0.0, confidence, most)
+    terms = Match((1 + goal.epsilon) / 2, 0.0, confidence, most)
     holder, finished = arms[0], True
     for index in range(1, len(arms)):
         court = share_of(world, arena, len(arms) - index)
@@ -127,7 +127,7 @@ def sequential(world: World, arena: Arena, arms: Ints, goal: Goal) -> int:
 
 @jit
 def _match(
-    world: World, arena: Arena, terms: RewardTerms, holder: int, challenger: int
+    world: World, arena: Arena, terms: Match, holder: int, challenger: int
 ) -> tuple[int, bool]:
     """The leader, who is also the best guess, and whether the match ended within its budget."""
     leader, wins, t = holder, 0.0, 0.0

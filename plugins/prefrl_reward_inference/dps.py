@@ -5,6 +5,7 @@ y     +1/2 if the first side wins, -1/2 if it loses, and 0 for a tie
 G     the precision of the reward's Gaussian posterior, up to the factor 1 / noise²
 """
 
+from functools import partial
 from typing import ClassVar
 
 import attrs
@@ -14,7 +15,6 @@ from numpy.random import Generator
 from prefrl import (
     Answer,
     Assessment,
-    Bools,
     Budget,
     Floats,
     Ints,
@@ -86,18 +86,14 @@ class DPS:
     def learn(self, world: World) -> None:
         linear = self.model == "linear"
         warn_of_rater(world, "dps", "linear" if linear else "bt")
-        ridge, noise = (
-            self.ridge or (0.1 if linear else 1.0),
-            self.noise or (0.5 if linear else 1.0),
-        )
+        ridge = self.ridge or (0.1 if linear else 1.0)
+        noise = self.noise or (0.5 if linear else 1.0)
         rounds = Rounds(world, ridge, self.features)
         reward = (LinearPosterior if linear else LogisticPosterior)(rounds, noise)
         assessment_seed = int(world.rng.integers(2**63))
 
-        known = rounds.counts, rounds.effects, world.allowed, world.discount, world.horizon
-
         def solve(weights: Floats, theta: Floats) -> Floats:
-            return without_loops(world, lambda toll: q_values(weights, theta, toll, *known))
+            return without_loops(world, partial(q_values, world, rounds.effects, weights, theta))
 
         def sampled_q(weights: Floats, rng: Generator) -> Floats:
             theta = reward.draw(rng)
@@ -187,21 +183,13 @@ def dirichlet(counts: Counts, prior: float) -> Floats:
 
 
 @jit
-def q_values(
-    weights: Floats,
-    theta: Floats,
-    toll: float,
-    counts: Counts,
-    effects: Effects,
-    allowed: Bools,
-    discount: float,
-    horizon: int,
-) -> Floats:
+def q_values(world: World, effects: Effects, weights: Floats, theta: Floats, toll: float) -> Floats:
     """(H, S, A) by backward induction, with transitions in proportion to `weights`.
 
     These also decide the arrivals that pay. An episode's end pays as the ends seen so far did.
     """
-    (states, actions), rewards = allowed.shape, mean_rewards(effects, theta)
+    horizon, states, actions = world.horizon, world.states, world.actions
+    counts, allowed, rewards = effects.counts, effects.allowed, mean_rewards(effects, theta)
     q, later, paid = np.zeros((horizon, states, actions)), np.zeros(states), np.zeros(states)
     for s in range(states if effects.first_arrival >= 0 else 0):
         later[s] = paid[s] = theta[effects.first_arrival + s]
@@ -223,5 +211,5 @@ def q_values(
             best = -np.inf
             for a in range(actions):
                 best = max(best, q[h, s, a])
-            later[s] = paid[s] + (discount * best if best > -np.inf else 0.0)
+            later[s] = paid[s] + (world.discount * best if best > -np.inf else 0.0)
     return q

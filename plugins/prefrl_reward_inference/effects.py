@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl import Floats, InputError, Ints, Shape, World, inline, jit, limits
+from prefrl import Bools, Floats, InputError, Ints, Shape, World, inline, jit, limits
 from prefrl.toolkit import Counts, Features, layer_of, mean_next, new_counts, record_episode
 
 KINDS = "cells", "arrivals", "outcomes"
@@ -60,7 +60,9 @@ class Effects(NamedTuple):
 
     columns: Ints  # (L, S, A), as in `Features`
     first_arrival: int  # the column of arriving in state 0, or -1 if arrivals are no features
-    arrivals: Counts  # also of the steps that ended an episode
+    allowed: Bools  # (S, A)
+    counts: Counts
+    arrivals: Counts  # the same, with the arrivals of steps that ended an episode
     outcomes: Floats  # (L, S, A, K) sums
 
 
@@ -68,13 +70,15 @@ def new_effects(world: World, features: Features) -> Effects:
     """Before anything is seen."""
     arrivals, outcomes = (features.blocks.get(kind, slice(-1, -1)) for kind in KINDS[1:])
     sums = np.zeros((*features.columns.shape, outcomes.stop - outcomes.start))
-    return Effects(features.columns, arrivals.start, new_counts(world), sums)
+    counts, arrived = new_counts(world), new_counts(world)
+    return Effects(features.columns, arrivals.start, world.allowed, counts, arrived, sums)
 
 
 @inline
 def record_arrivals(world: World, effects: Effects) -> None:
     """Count the steps of the episode just played."""
     states, actions = world.episode()
+    record_episode(effects.counts, states, actions, world.terminated)
     record_episode(effects.arrivals, states, actions, False)
 
 

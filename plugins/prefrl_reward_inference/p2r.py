@@ -139,13 +139,15 @@ class P2R:
                 f"{labeller.repeats:,} times about each of roughly {labeller.features.size:,} "
                 "trajectories: raise the cap or lower repeats."
             )
-        if labeller.largest > FAR * labeller.bound and not (world.rater and world.rater.sharp):
+        if world.rater and world.rater.sharp:  # of which it has warned already
+            return
+        if labeller.largest > FAR * labeller.bound:
             world.warn(
                 f"p2r fitted step rewards as large as {labeller.largest:.3g} and cut them to "
                 f"±{labeller.bound:g}, the problem's range, so the policy may be wrong. Set scale "
                 f"to {self.scale * labeller.largest / labeller.bound:.2g} or more."
             )
-        if 2 * labeller.unanimous > labeller.labels and not (world.rater and world.rater.sharp):
+        if 2 * labeller.unanimous > labeller.labels:
             world.warn(
                 "Most of p2r's labels came from unanimous answers, which show which side is better "
                 "but not by how much, so the inferred reward may be wrong. Raise repeats, or use a "
@@ -164,9 +166,7 @@ class Labeller:
         self.bound = max(world.reward_high, 0.0) - min(world.reward_low, 0.0)  # R
         self.span = self.bound * float(steps_left(world)[0])  # the largest lead
         size = self.features.size
-        self.repeats = (
-            self._theory_repeats(settings, world) if settings.theory else settings.repeats
-        )
+        self.repeats = self._repeats(settings, world)
 
         # λ = β / B², with β = ε0² / 4 and B = R √d. The floor keeps G's condition within float64.
         self.design = Ellipsoid(size, max((settings.epsilon / 2 / self.bound) ** 2 / size, 1e-12))
@@ -202,30 +202,26 @@ class Labeller:
         """The step rewards of the episode just played."""
         world, (states, actions) = self._world, self._world.episode()
         outcomes = world.outcomes() if self._reads_outcomes else None
-        key = (
-            states.tobytes() + actions.tobytes() + (b"" if outcomes is None else outcomes.tobytes())
-        )
-        rewards = self._cache.get(key)
-        if rewards is None:
-            x = self.features.of(states, actions, 0, outcomes) - self._origin
-            if (
-                self.is_uncertain(x)
-                and key not in self._asked
-                and world.queries != world.budget.queries
-            ):
-                self._asked.add(key)
-                self._query(x)
-            if len(self._cache) * world.horizon > CACHED_STEPS:
+        key = states.tobytes() + actions.tobytes()
+        if outcomes is not None:
+            key += outcomes.tobytes()
+        if (rewards := self._cache.get(key)) is not None:
+            return rewards
+        x = self.features.of(states, actions, 0, outcomes) - self._origin
+        may_ask = key not in self._asked and world.queries != world.budget.queries
+        if may_ask and self.is_uncertain(x):
+            self._asked.add(key)
+            self._query(x)
+        if len(self._cache) * world.horizon > CACHED_STEPS:
+            self._cache.clear()
+        fitted = self._fitted(states, actions, outcomes)
+        if (size := max(map(abs, fitted.tolist()))) > self.largest:
+            self.largest = size
+            if self._stretched:
                 self._cache.clear()
-            fitted = self._fitted(states, actions, outcomes)
-            if (size := max(map(abs, fitted.tolist()))) > self.largest:
-                self.largest = size
-                if self._stretched:
-                    self._cache.clear()
-            if self._stretched and 0 < self.largest < self.bound:
-                fitted *= self.bound / self.largest
-            rewards = fitted.clip(-self.bound, self.bound)
-            self._cache[key] = rewards
+        if self._stretched and 0 < self.largest < self.bound:
+            fitted *= self.bound / self.largest
+        rewards = self._cache[key] = fitted.clip(-self.bound, self.bound)
         return rewards
 
     def is_uncertain(self, x: Floats) -> bool:
@@ -247,9 +243,9 @@ class Labeller:
     def _fitted(self, states: Ints, actions: Ints, outcomes: Floats | None) -> Floats:
         """Each step's reward under θ. A sparse matrix for each episode would take far longer."""
         theta, blocks = self.theta, self.features.blocks
-        rewards = (
-            np.zeros(len(actions)) if outcomes is None else outcomes @ theta[blocks["outcomes"]]
-        )
+        rewards = np.zeros(len(actions))
+        if outcomes is not None:
+            rewards += outcomes @ theta[blocks["outcomes"]]
         if "cells" in blocks:
             rewards += theta[self.features.cells(states, actions)]
         if "arrivals" in blocks:
@@ -263,12 +259,12 @@ class Labeller:
             self.labels += 1
             self.unanimous += wins in (0, total)
 
-    def _theory_repeats(self, settings: P2R, world: World) -> int:
-        """m = d log(d / δ) / (ε0 α)², where α is the link's least slope, at the largest lead."""
-        size, nudge = self.features.size, 1e-3 * self.span
-        slope = (
-            win_chance(self.rater, nudge - self.span) - win_chance(self.rater, -self.span)
-        ) / nudge
+    def _repeats(self, settings: P2R, world: World) -> int:
+        """In theory m = d log(d / δ) / (ε0 α)², where α is the link's slope at the largest lead."""
+        if not settings.theory:
+            return settings.repeats
+        size, nudge, worst = self.features.size, 1e-3 * self.span, -self.span
+        slope = (win_chance(self.rater, worst + nudge) - win_chance(self.rater, worst)) / nudge
         repeats = size * math.log(size / settings.delta) / max(settings.epsilon * slope, 1e-30) ** 2
         if repeats > MOST_REPEATS and world.budget.queries is None:
             raise InputError(

@@ -76,9 +76,7 @@ class PRLSVI:
                 break
             rounds.refit()
             drawn = rounds.theta + self.reward_noise * design.draw(world.rng)
-            noise = self.value_noise * world.rng.standard_normal(
-                (world.horizon, *world.allowed.shape)
-            )
+            noise = world.rng.normal(0, self.value_noise, (world.horizon, *world.allowed.shape))
             rewards = mean_rewards(rounds.effects, drawn)
             most = max(rewards.max(), 0.0) * later
             q = randomised_q(rounds.counts, rewards, noise, most, world.allowed, world.discount)

@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl import Bools, Budget, Floats, Ints, Offer, Shape, World, inline, jit, limits, parameter
-from prefrl.toolkit import Counts, layer_of, plan
+from prefrl import Budget, Floats, Ints, Offer, Shape, World, inline, jit, limits, parameter
+from prefrl.toolkit import layer_of, plan
 from prefrl_reward_inference.assumptions import EPISODES, warn_of_rater
 from prefrl_reward_inference.effects import (
     Effects,
@@ -22,8 +22,7 @@ from prefrl_reward_inference.effects import (
     require_features,
 )
 from prefrl_reward_inference.ellipsoid import Ellipsoid
-from prefrl_reward_inference.rounds import Rounds, most_pairs
-from prefrl_reward_inference.ucbzero import WIDTH, theory_width
+from prefrl_reward_inference.rounds import WIDTH, Rounds, most_pairs, theory_width
 
 STARTS = 3
 CLIMBS = 20  # the most steps of one search
@@ -32,9 +31,7 @@ CLIMBS = 20  # the most steps of one search
 class Model(NamedTuple):
     """The empirical MDP in which pairs are designed."""
 
-    counts: Counts
     start: Floats  # (S,)
-    allowed: Bools  # (S, A)
     effects: Effects
     discount: float
     horizon: int
@@ -78,9 +75,8 @@ class Regime:
     @property
     def default_budget(self) -> Budget:
         if self.explore is None or self.pairs is None:
-            return Budget(
-                episodes=min((self.explore or 0) + EPISODES + 2 * (self.pairs or 0), limits.BUDGET)
-            )
+            episodes = (self.explore or 0) + EPISODES + 2 * (self.pairs or 0)
+            return Budget(episodes=min(episodes, limits.BUDGET))
         return Budget()
 
     def validate(self, shape: Shape) -> None:
@@ -100,9 +96,8 @@ class Regime:
         width = theory_width(world, explore, self.delta) if self.theory else WIDTH
         starts = rounds.explore(width, explore)
         # A copy, so that the pairs depend on nothing that happens later.
-        counts, effects = copy.deepcopy((rounds.counts, rounds.effects))
-        start = starts / max(starts.sum(), 1)
-        model = Model(counts, start, world.allowed, effects, world.discount, world.horizon)
+        effects = copy.deepcopy(rounds.effects)
+        model = Model(starts / max(starts.sum(), 1), effects, world.discount, world.horizon)
 
         # Steps 2 and 3: choose a pair, play it and ask. Step 4, the fit, is in `best_policy`.
         design = Ellipsoid(rounds.features.size, world.horizon if self.theory else 1.0)
@@ -149,11 +144,12 @@ def search(model: Model, root: Floats, w: Floats, climbs: int) -> tuple[float, F
 @jit
 def _add_best(model: Model, w: Floats, sign: float, policy: Ints, z: Floats) -> None:
     """Fill `policy` with the best one under the reward `sign` w, and add `sign` F(π) to `z`."""
-    counts, (states, actions) = model.counts, model.allowed.shape
+    counts, allowed = model.effects.counts, model.effects.allowed
+    states, actions = allowed.shape
     signed, q = np.zeros(len(w)), np.zeros((model.horizon, states, actions))
     for j in range(len(w)):
         signed[j] = sign * w[j]
-    plan(counts, mean_rewards(model.effects, signed), model.allowed, model.discount, q)
+    plan(counts, mean_rewards(model.effects, signed), allowed, model.discount, q)
 
     mass = np.zeros((model.horizon + 1, states))  # discounted
     for h in range(model.horizon):
@@ -163,7 +159,7 @@ def _add_best(model: Model, w: Floats, sign: float, policy: Ints, z: Floats) -> 
             for other in range(1, actions):
                 a = other if q[h, s, other] > q[h, s, a] else a
             policy[h, s] = a
-            if here > 0 and model.allowed[s, a]:
+            if here > 0 and allowed[s, a]:
                 add_mean(model.effects, layer, s, a, sign * here, z)
                 for slot in range(counts.widths[layer, s, a]):
                     chance = counts.tallies[layer, s, a, slot] / counts.visits[layer, s, a]

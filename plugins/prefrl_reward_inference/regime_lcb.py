@@ -6,7 +6,6 @@ Q-learning gives the policy. The rest is our variant.
 
 import collections
 import math
-from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import attrs
@@ -26,7 +25,7 @@ from prefrl import (
     limits,
     parameter,
 )
-from prefrl.toolkit import Explorer, RewardFit, random_policy, steps_left
+from prefrl.toolkit import Explorer, steps_left
 from prefrl_reward_inference.assumptions import (
     EPISODES,
     plays_on,
@@ -34,21 +33,19 @@ from prefrl_reward_inference.assumptions import (
     warn_of_rater,
 )
 from prefrl_reward_inference.effects import (
-    KINDS,
     Effects,
     add_step,
-    features_of,
     features_parameter,
     mean_rewards,
-    new_effects,
     require_features,
 )
 from prefrl_reward_inference.lcb_q import Log, Task, lcb_q
-from prefrl_reward_inference.rounds import most_pairs
-from prefrl_reward_inference.ucbzero import (
+from prefrl_reward_inference.rounds import (
     WIDTH,
+    Rounds,
     explore_episode,
     log_term,
+    most_pairs,
     new_ucbzero,
     theory_width,
 )
@@ -119,10 +116,11 @@ class RegimeLCB:
             width = theory_width(world, episodes, self.delta)
             penalty[:] = math.sqrt(world.horizon**3) * log_term(world, episodes, self.delta)
 
-        store, fallback = Store(world, self.ridge, self.features), random_policy(world)
+        rounds = Rounds(world, self.ridge, self.features)
+        store = Store(world, rounds)
 
         def recommendation() -> Ints:
-            policy = fallback.copy()
+            policy = rounds.fallback.copy()
             lcb_q(store.latest(self.replay), rescaled(world, store.rewards(), penalty), policy)
             return policy
 
@@ -130,10 +128,8 @@ class RegimeLCB:
         world.believe(store.model)
         world.expect_queries(most_pairs(world, episodes))
 
-        explorer, seats = (
-            new_ucbzero(world),
-            Seats(world.new_batches(SEATS + 1), np.full(SEATS, -1)),
-        )
+        explorer = new_ucbzero(world)
+        seats = Seats(world.new_batches(SEATS + 1), np.full(SEATS, -1))
         while world.running():
             _collect(world, explorer, width, store.make_room(), store.effects, seats, True)
         if plays_on(world):
@@ -146,21 +142,15 @@ def rescaled(world: World, rewards: Floats, penalty: Floats) -> Task:
     """`rewards` on [0, 1], by one shift and one scale. An ended episode earns the moved zero."""
     low, high = min(rewards.min(), 0.0), max(rewards.max(), 0.0)
     span = high - low or 1.0
-    return Task(
-        (rewards - low) / span,
-        -low / span * np.append(steps_left(world), 0),
-        penalty,
-        world.discount,
-    )
+    after_end = -low / span * np.append(steps_left(world), 0)
+    return Task((rewards - low) / span, after_end, penalty, world.discount)
 
 
 class Store:
     """Holds the `Data`, and hands its answers to the reward fit when a reward is wanted."""
 
-    def __init__(self, world: World, ridge: float, kinds: Sequence[str] = KINDS) -> None:
-        self._discount = world.discount
-        self._fit = RewardFit(world, ridge, features_of(world, kinds))
-        self.effects = new_effects(world, self._fit.features)
+    def __init__(self, world: World, rounds: Rounds) -> None:
+        self._discount, self._fit, self.effects = world.discount, rounds.fit, rounds.effects
         self._handed = 0
         self._data = Data(
             np.zeros((0, world.horizon + 1), dtype=np.int32),
@@ -214,9 +204,8 @@ def _difference(
         for h in range(len(row) - 1):
             if row[h] >= 0:
                 arrival = (row[h + 1] if row[h + 1] >= 0 else row[-1]) // actions
-                add_step(
-                    effects, h, row[h] // actions, row[h] % actions, arrival, weight, phi[side]
-                )
+                s, a = divmod(row[h], actions)
+                add_step(effects, h, s, a, arrival, weight, phi[side])
                 weight *= discount
     for j in range(len(x)):
         x[j] = phi[0, j] - phi[1, j]

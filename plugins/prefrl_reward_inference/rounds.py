@@ -1,19 +1,19 @@
-"""What REGIME, DPS and PR-LSVI share: a round of two episodes, and the model that it feeds."""
+"""What REGIME, DPS and PR-LSVI share: exploring, a round of two episodes, and the model."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from prefrl import Answer, Floats, Ints, RewardModel, World, jit, limits
+from prefrl import Answer, Floats, Ints, RewardModel, World, inline, jit, limits
 from prefrl.toolkit import (
-    Counts,
     Explorer,
     RewardFit,
+    explore_step,
     greedy_policy,
-    new_counts,
+    new_explorer,
     plan,
     random_policy,
-    record_episode,
     steps_left,
 )
 from prefrl_reward_inference.assumptions import plays_on
@@ -27,7 +27,8 @@ from prefrl_reward_inference.effects import (
     record_arrivals,
     record_outcomes,
 )
-from prefrl_reward_inference.ucbzero import WIDTH, explore_episode, new_ucbzero
+
+WIDTH = 0.1  # the numerator of UCBZero's bonus
 
 STALE = 1.05  # the growth in answers after which a reward that steers play is fitted again
 
@@ -37,7 +38,8 @@ class Rounds:
 
     def __init__(self, world: World, ridge: float, kinds: Sequence[str] = KINDS) -> None:
         self.features = features_of(world, kinds)
-        self.counts, self.effects = new_counts(world), new_effects(world, self.features)
+        self.effects = new_effects(world, self.features)
+        self.counts = self.effects.counts
         self.fit = RewardFit(world, ridge, self.features)
         self.theta = np.zeros(self.features.size)  # the fit as of the latest `refit`
         self.fallback = random_policy(world)
@@ -48,7 +50,7 @@ class Rounds:
     def explore(self, width: float, episodes: int) -> Floats:
         """Run UCBZero until so many episodes are played. Returns how many began in each state."""
         world, starts = self._world, np.zeros(self._world.states)
-        _explore(world, new_ucbzero(world), width, episodes, self.counts, self.effects, starts)
+        _explore(world, new_ucbzero(world), width, episodes, self.effects, starts)
         return starts
 
     def play_on(self) -> None:
@@ -63,7 +65,7 @@ class Rounds:
         It is None if there is nothing to ask: the run is over, or both sides did the same.
         """
         x = np.zeros(self.features.size)
-        _play(self._world, first, second, self._batches, self.counts, self.effects, x)
+        _play(self._world, first, second, self._batches, self.effects, x)
         return x if self._world.running() and x.any() else None
 
     def ask(self, x: Floats) -> Answer:
@@ -119,15 +121,26 @@ def most_pairs(world: World, episodes: int) -> int:
     return episodes // 2 if cap is None else min(episodes // 2, cap)
 
 
+def new_ucbzero(world: World) -> Explorer:
+    """The toolkit's explorer over whole episodes, with nothing to gain after the last step."""
+    explorer = new_explorer(world, world.horizon)
+    explorer.worth[-1] = 0.0
+    return explorer
+
+
+def log_term(world: World, episodes: int, delta: float) -> float:
+    """ι = log(S A T / δ), where T counts steps."""
+    return math.log(world.states * world.actions * world.horizon * max(episodes, 1) / delta)
+
+
+def theory_width(world: World, episodes: int, delta: float) -> float:
+    """The bonus √(H³ ι / n) times √n, divided by H since the explorer's values are capped at 1."""
+    return math.sqrt(world.horizon * log_term(world, episodes, delta))
+
+
 @jit
 def _play(
-    world: World,
-    first: Ints,
-    second: Ints,
-    batches: tuple[int, int],
-    counts: Counts,
-    effects: Effects,
-    x: Floats,
+    world: World, first: Ints, second: Ints, batches: tuple[int, int], effects: Effects, x: Floats
 ) -> None:
     phi = np.zeros((2, len(x)))
     for side in range(2):
@@ -143,26 +156,28 @@ def _play(
             s, weight = arrival, weight * world.discount
         world.clear(batches[side])
         world.file(batches[side], 0)
-        states, actions = world.episode()
-        record_episode(counts, states, actions, world.terminated)
         record_arrivals(world, effects)
     for j in range(len(x)):
         x[j] = phi[0, j] - phi[1, j]
 
 
+@inline
+def explore_episode(
+    world: World, explorer: Explorer, width: float, effects: Effects, totals: Floats
+) -> None:
+    """Play one episode of UCBZero and count its effects. Its outcomes are added to `totals`."""
+    s = world.reset()
+    while world.live:
+        s = explore_step(world, explorer, world.clock, s, width)
+        record_outcomes(world, effects, totals)
+    record_arrivals(world, effects)
+
+
 @jit
 def _explore(
-    world: World,
-    explorer: Explorer,
-    width: float,
-    episodes: int,
-    counts: Counts,
-    effects: Effects,
-    starts: Floats,
+    world: World, explorer: Explorer, width: float, episodes: int, effects: Effects, starts: Floats
 ) -> None:
     totals = np.zeros(effects.outcomes.shape[3])
     while world.episodes < episodes and world.running():
         explore_episode(world, explorer, width, effects, totals)
-        states, actions = world.episode()
-        record_episode(counts, states, actions, world.terminated)
-        starts[states[0]] += 1
+        starts[world.episode()[0][0]] += 1

@@ -39,9 +39,8 @@ class BestStep:
             return None
         values = np.repeat(levels[:, None], mdp.states, axis=1)
         for step in reversed(range(len(policy))):
-            values = _backup(mdp.at_step(step), levels, values)[
-                :, np.arange(mdp.states), policy[step]
-            ]
+            q = _backup(mdp.at_step(step), levels, values)
+            values = q[:, np.arange(mdp.states), policy[step]]
         return float(mdp.start @ values[0])
 
     def best_policy(self, mdp: MDP, horizon: int) -> Ints | None:

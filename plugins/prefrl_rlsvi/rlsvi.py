@@ -18,14 +18,14 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
-from prefrl import Bools, Floats, Ints, Need, Shape, World, inline, jit, limits, parameter
+from prefrl import Floats, Ints, Need, Shape, World, inline, jit, parameter
 from prefrl.toolkit import (
-    Counts,
+    EmpiricalModel,
     cautious_policy,
-    layer_of,
-    new_counts,
+    new_model,
+    play_and_record,
     random_policy,
-    record_episode,
+    require_room,
     steps_left,
 )
 from prefrl_rlsvi.pooled import TERM, Pooled, new_pooled, perturb, solve
@@ -38,15 +38,6 @@ class Rule(NamedTuple):
     deviation: float  # √β, without theory
     prior: Floats  # (H,)
     prior_weight: float  # as how many samples the prior counts once there are any
-
-
-class Data(NamedTuple):
-    """All that the regression needs of the past. L is 1 if steps are pooled, else H."""
-
-    counts: Counts
-    rewards: Floats  # (L, S, A) sums
-    allowed: Bools  # (S, A)
-    reachable: Bools  # (H, S)
 
 
 @attrs.frozen
@@ -75,15 +66,13 @@ class RLSVI:
 
     def validate(self, shape: Shape) -> None:
         pooled = self.pooled and not self.theory and shape.stationary
-        pairs = (1 if pooled else shape.horizon) * shape.states * shape.actions
         terms = TERM.itemsize * (shape.branching + 1) if pooled else 0
-        limits.require_memory(pairs * (24 + 12 * shape.branching + terms), "rlsvi's counts")
+        require_room(shape, 16 + terms, "rlsvi's counts", pooled)
 
     def learn(self, world: World) -> None:
         pooled = self.pooled and not self.theory and world.stationary
-        counts, fallback = new_counts(world, pooled), random_policy(world)
-        data = Data(counts, np.zeros_like(counts.visits), world.allowed, world.reachable)
-        world.recommend(lambda: cautious_policy(world, counts, data.rewards, fallback))
+        data, fallback = new_model(world, pooled), random_policy(world)
+        world.recommend(lambda: cautious_policy(world, data.counts, data.sums, fallback))
         low, high = world.reward_low, world.reward_high
         prior = (high if self.optimistic and not self.theory else low) * steps_left(world)
         rule = Rule(self.theory, self.noise * (high - low), prior, float(self.form == "regression"))
@@ -95,26 +84,32 @@ class RLSVI:
 
 
 @jit
-def _learn(world: World, rng: Generator, rule: Rule, data: Data, v: Floats, policy: Ints) -> None:
+def _learn(
+    world: World, rng: Generator, rule: Rule, data: EmpiricalModel, v: Floats, policy: Ints
+) -> None:
     while world.running():
         _plan(world, rng, rule, data, v, policy)
-        _play(world, data, policy)
+        play_and_record(world, data, policy)
 
 
 @jit
-def _learn_pooled(world: World, rng: Generator, data: Data, model: Pooled, policy: Ints) -> None:
+def _learn_pooled(
+    world: World, rng: Generator, data: EmpiricalModel, model: Pooled, policy: Ints
+) -> None:
     while world.running():
-        perturb(world, rng, data.counts, data.rewards[0], model)
+        perturb(world, rng, data.counts, data.sums[0], model)
         solve(model, policy)
-        _play(world, data, policy)
+        play_and_record(world, data, policy)
 
 
 @inline
-def _plan(world: World, rng: Generator, rule: Rule, data: Data, v: Floats, policy: Ints) -> None:
+def _plan(
+    world: World, rng: Generator, rule: Rule, data: EmpiricalModel, v: Floats, policy: Ints
+) -> None:
     """Backward induction, with the prior as m samples. The noise leaves no ties to break."""
     counts, deviation = data.counts, _deviation(world, rule)
     for h in range(world.horizon - 1, -1, -1):
-        visits, rewards, later, prior = counts.visits[h], data.rewards[h], v[h + 1], rule.prior[h]
+        visits, rewards, later, prior = counts.visits[h], data.sums[h], v[h + 1], rule.prior[h]
         widths, successors, tallies = counts.widths[h], counts.successors[h], counts.tallies[h]
         for s in range(world.states):
             best, top, reachable = 0, -math.inf, data.reachable[h, s]
@@ -139,16 +134,3 @@ def _deviation(world: World, rule: Rule) -> float:
     horizon, k = float(world.horizon), world.episodes + 1
     iota = math.log(2 * horizon * world.states * world.actions * k)
     return (world.reward_high - world.reward_low) * math.sqrt(world.states * horizon**3 * iota / 2)
-
-
-@inline
-def _play(world: World, data: Data, policy: Ints) -> None:
-    """Play an episode and add it to the data."""
-    s = world.reset()
-    while world.live:  # a continuing problem has no last step, so the first serves all
-        s = world.step(policy[0 if world.continuing else world.clock, s])
-    (states, actions), rewards = world.episode(), world.rewards()
-    record_episode(data.counts, states, actions, world.terminated)
-    for h in range(len(actions)):
-        cell = np.uint32(layer_of(data.counts, h)), np.uint32(states[h]), np.uint32(actions[h])
-        data.rewards[cell] += rewards[h]

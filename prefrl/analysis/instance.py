@@ -125,12 +125,10 @@ def _assumption_1(problem: TabularProblem, mdp: MDP) -> bool | None:
     policies, cells = enumeration.markov_policies(problem), np.argwhere(problem.reachable).tolist()
     if not policies or any(enumeration.count_trajectories(mdp, p).max() > 200 for p in policies):
         return None
-    values = np.array(
-        [
-            [tails.distribution(h, s, int(policy[h, s])).mean for h, s in cells]
-            for policy, tails in ((policy, TailReturns(problem, policy)) for policy in policies)
-        ]
-    )
+    values = np.empty((len(policies), len(cells)))
+    for row, policy in zip(values, policies, strict=True):
+        tails = TailReturns(problem, policy)
+        row[:] = [tails.distribution(h, s, int(policy[h, s])).mean for h, s in cells]
     return bool(np.isclose(values, values.max(axis=0), rtol=1e-9, atol=1e-12).all(axis=1).any())
 
 
@@ -159,9 +157,8 @@ def _with_gaps(found: Analysis, problem: TabularProblem, mdp: MDP, gaps: Floats)
     if problem.step_discount is None:
         return found
     extent = reach.return_range(mdp, problem.horizon, problem.step_discount)
-    return attrs.evolve(
-        found, lemma_1_batch=math.ceil(min(8 * (extent / positive.min()) ** 2, 1e30))
-    )
+    size = math.ceil(min(8 * (extent / positive.min()) ** 2, 1e30))
+    return attrs.evolve(found, lemma_1_batch=size)
 
 
 def _with_duels(
@@ -214,10 +211,9 @@ def _queries(
     shares = np.maximum(weights, 1e-300) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
     per_step = np.where(decisions, work / shares, 0).max(axis=1) + 1
     log_cells = math.log(problem.reachable.size * problem.model.actions / DELTA)
-    total = (per_step * (log_cells + np.log(per_step * 2 * size * log_cells)))[
-        decisions.any(axis=1)
-    ]
-    return int(float(f"{min(total.sum() * problem.horizon / len(gaps), 1e30):.2g}"))
+    asked = per_step * (log_cells + np.log(per_step * 2 * size * log_cells))
+    total = asked[decisions.any(axis=1)].sum()
+    return int(float(f"{min(total * problem.horizon / len(gaps), 1e30):.2g}"))
 
 
 def _with_advice(found: Analysis, rows: list[BatchRow]) -> Analysis:

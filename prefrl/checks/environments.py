@@ -1,7 +1,7 @@
 """What every environment must do."""
 
-import collections
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,42 +17,27 @@ STEPS = 20_000
 SURPRISE = 25  # in nats: a count this unlikely, among thousands tested, is not chance
 
 
-class Step(NamedTuple):
-    step: int
-    state: int
-    action: int
-    outcome: tuple[int, float, bool]
+def _walk(simulator: Any, steps: int) -> list[tuple[int, Any, Any, Any, float, bool]]:
+    """Random play. Each step's number, state, action, arrival and reward, and if it is over."""
+    finite = isinstance(simulator, Simulator)
+    box: Any = BlackBox(simulator) if finite else ContinuousBox(simulator)
+    noise, choices = np.random.default_rng(0), np.random.default_rng(1)
+    walked: list[Any] = []
 
+    def random_action(state: Any) -> Any:
+        if finite:
+            return int(choices.choice(np.flatnonzero(box.allowed[state])))
+        if box.choices:
+            return box.action(choices.integers(box.choices))
+        return box.action(choices.uniform(simulator.action_space.low, simulator.action_space.high))
 
-def _walk(simulator: Simulator, steps: int) -> list[Step]:
-    box, noise, choices = BlackBox(simulator), np.random.default_rng(0), np.random.default_rng(1)
-    walked: list[Step] = []
     while len(walked) < steps:
         state = box.reset(noise)
         for step in range(box.horizon or 50):
-            action = int(choices.choice(np.flatnonzero(box.allowed[state])))
+            action = random_action(state)
             arrival, paid, over, cut, _ = box.step(state, action, noise)
-            walked.append(Step(step, state, action, (arrival, paid, over)))
+            walked.append((step, state, action, arrival, paid, over))
             state = arrival
-            if over or cut:
-                break
-    return walked
-
-
-def _wander(simulator: Any, steps: int) -> list[Any]:
-    """`_walk` in a continuous problem."""
-    box, space = ContinuousBox(simulator), simulator.action_space
-    noise, choices, walked = np.random.default_rng(0), np.random.default_rng(1), list[Any]()
-    while len(walked) < steps:
-        state = box.reset(noise)
-        for _ in range(box.horizon or 50):
-            move = (
-                choices.integers(box.choices)
-                if box.choices
-                else choices.uniform(space.low, space.high)
-            )
-            state, paid, over, cut, _facts = box.step(state, box.action(move), noise)
-            walked.append((state.tolist(), paid, over))
             if over or cut:
                 break
     return walked
@@ -69,8 +54,10 @@ def builds_the_same_problem_twice(environment: Environment) -> None:
 def same_seed_same_steps(environment: Environment) -> str | None:
     if isinstance(simulator := environment.build(), MDP):
         return "it is a table, which the world steps"
-    walk = _walk if isinstance(simulator, Simulator) else _wander
-    first, _, again = walk(simulator, 500), walk(simulator, 37), walk(simulator, 500)
+    first, _, again = (
+        [(np.ravel(arrival).tolist(), paid, over) for *_, arrival, paid, over in walked]
+        for walked in (_walk(simulator, 500), _walk(simulator, 37), _walk(simulator, 500))
+    )
     require(
         first == again,
         "the same generator and actions gave other steps. Draw only from the `rng` passed in.",
@@ -83,8 +70,7 @@ def rewards_stay_in_range(environment: Environment) -> str | None:
     if not isinstance(simulator, Simulator) or not getattr(simulator, "reward_range", None):
         return "it states no range"
     low, high = BlackBox(simulator).reward_range or (0.0, 0.0)
-    for step in _walk(simulator, 2000):
-        paid = step.outcome[1]
+    for *_, paid, _over in _walk(simulator, 2000):
         require(low <= paid <= high, f"it paid {paid}, outside its reward_range ({low}, {high}).")
     return None
 
@@ -95,14 +81,13 @@ def table_agrees_with_steps(environment: Environment) -> str | None:
         return "it has only one of the two"
     mdp: MDP = simulator.table()
     walked = _walk(simulator, STEPS)
-    starts = collections.Counter[object](step.state for step in walked if step.step == 0)
-    _require_likely("the start", dict(starts), dict(enumerate(mdp.start.tolist())))
-    seen: dict[tuple[int, int, int], dict[object, int]] = collections.defaultdict(dict)
-    for step, state, action, (arrival, paid, over) in walked:
-        counts, outcome = seen[mdp.layer(step), state, action], (arrival, round(paid, 9), over)
-        counts[outcome] = counts.get(outcome, 0) + 1
+    starts = Counter[object](state for step, state, *_ in walked if step == 0)
+    _require_likely("the start", starts, dict(enumerate(mdp.start.tolist())))
+    seen: dict[tuple[int, int, int], Counter[object]] = defaultdict(Counter)
+    for step, state, action, arrival, paid, over in walked:
+        seen[mdp.layer(step), state, action][arrival, round(paid, 9), over] += 1
     for (layer, state, action), counts in seen.items():
-        chances: dict[object, float] = collections.defaultdict(float)
+        chances: dict[object, float] = defaultdict(float)
         row = mdp.row(state, action, layer)
         for entry in range(row.start, row.stop):
             paid = 0.0 if mdp.rewards is None else round(float(mdp.rewards[entry]), 9)

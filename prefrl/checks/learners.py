@@ -1,5 +1,7 @@
 """What every learner must do."""
 
+from typing import Any
+
 from prefrl.checks.fixtures import Scripted, Slide, require, small_mdp
 from prefrl.data.declarations import Need, Offer
 from prefrl.data.trajectories import Answer
@@ -22,23 +24,19 @@ def _problem(learner: Learner, barred: bool = False, rewards_reversed: bool = Fa
     return Slide(rewards_reversed)
 
 
-def _episodes(learner: Learner) -> int:
-    """Enough for a learner to get going. Continuous episodes run in plain Python."""
-    return 3000 if Offer.TABULAR in offers(learner) else 100
-
-
 def _run(
     learner: Learner,
     oracle: Scripted | None = None,
-    mdp: object = None,
+    env: object = None,
     episodes: int = 3000,
     queries: int = 20,
-    curve: bool = False,
+    **watching: Any,
 ) -> tuple[Run, Result]:
     judge = None if _takes_numbers(learner) else oracle or Scripted()
-    episodes = min(episodes, _episodes(learner))
-    mix = assemble(learner, judge, mdp or _problem(learner), episodes=episodes, queries=queries)
-    run = Run(mix, seed=3, curve=curve)
+    if Offer.TABULAR not in offers(learner):  # continuous episodes run in plain Python
+        episodes = min(episodes, 100)
+    mix = assemble(learner, judge, env or _problem(learner), episodes=episodes, queries=queries)
+    run = Run(mix, seed=3, **watching)
     return run, run.execute()
 
 
@@ -60,7 +58,7 @@ def keeps_budgets(learner: Learner) -> None:
 
 
 def takes_only_allowed_actions(learner: Learner) -> None:
-    _run(learner, mdp=_problem(learner, barred=True), curve=True)
+    _run(learner, env=_problem(learner, barred=True), curve=True)
 
 
 def handles_ties(learner: Learner) -> str | None:
@@ -79,12 +77,9 @@ def handles_skips(learner: Learner) -> str | None:
 
 def recommends_at_any_moment(learner: Learner) -> None:
     missing = []
-    judge = None if _takes_numbers(learner) else Scripted()
-    mix = assemble(learner, judge, _problem(learner), episodes=_episodes(learner), queries=20)
-    watched = Run(
-        mix, 3, curve=True, on_progress=lambda run: missing.append(run.outputs.policy is None)
+    watched, result = _run(
+        learner, curve=True, on_progress=lambda run: missing.append(run.outputs.policy is None)
     )
-    result = watched.execute()
     require(
         watched.outputs.policy is not None and not any(missing),
         "it had no recommendation at some point. Call world.recommend() before the first episode.",

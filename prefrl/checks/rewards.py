@@ -53,10 +53,8 @@ def shortcuts_agree_with_score(reward: TrajectoryReward) -> None:
             require(np.isclose(score, reward.fold().score(paid)), "fold() and score() disagree.")
     if isinstance(reward, SolvableReward):
         mdp, policy = small_mdp(), np.random.default_rng(0).integers(3, size=(4, 4))
-        stated, listed = (
-            reward.value(mdp, policy),
-            enumerated_value(TabularProblem(mdp, reward, 4), policy),
-        )
+        stated = reward.value(mdp, policy)
+        listed = enumerated_value(TabularProblem(mdp, reward, 4), policy)
         require(
             stated is None or listed is None or np.isclose(stated, listed),
             f"value() gave {stated}, but the mean of score() over all trajectories is {listed}.",

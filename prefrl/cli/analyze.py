@@ -56,15 +56,12 @@ def _view(found: "prefrl.Analysis") -> Iterator[Block]:
     if found.batches:
         oracles = list(dict.fromkeys(row.oracle for row in found.batches))
         chance = {(row.oracle, row.batch_size): row.win_probability for row in found.batches}
+        other_winner = {True: "another", False: "none"}
         rows = [
             (
                 str(row.batch_size),
                 *(f"{chance[oracle, row.batch_size]:.6f}" for oracle in oracles),
-                "the best action"
-                if row.best_wins
-                else "another"
-                if row.condorcet_winner
-                else "none",
+                "the best action" if row.best_wins else other_winner[row.condorcet_winner],
                 f"{row.queries:,}",
             )
             for row in found.batches

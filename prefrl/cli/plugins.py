@@ -42,7 +42,7 @@ def plugins(name: str | None, as_json: bool) -> None:
 def _record(entry: "Entry") -> dict[str, Any]:
     import attrs
 
-    from prefrl.registry.describing import fields_of, summary_of
+    from prefrl.registry.describing import fields_of
 
     def plain(default: object) -> object:
         return default if isinstance(default, str | int | float | tuple) else None
@@ -51,7 +51,7 @@ def _record(entry: "Entry") -> dict[str, Any]:
         "kind": entry.kind,
         "name": entry.name,
         "package": entry.package,
-        "summary": summary_of(entry.factory),
+        "summary": entry.summary,
         "parameters": {
             "..." if field.metadata.get("rest") else field.alias: {
                 "default": plain(field.default),
@@ -63,21 +63,16 @@ def _record(entry: "Entry") -> dict[str, Any]:
     }
 
 
-def _list(entries: list["Entry"]) -> None:
-    from prefrl.registry.describing import summary_of
+def _line(entry: "Entry") -> tuple[str, str]:
+    package = "" if entry.package == "prefrl" else f" [{entry.package}]"
+    return entry.name, printable(entry.summary) + package
 
+
+def _list(entries: list["Entry"]) -> None:
     formatter = click.HelpFormatter(max_width=110)
     for kind in dict.fromkeys(entry.kind for entry in entries):
         with formatter.section(f"{kind.capitalize()}s"):
-            formatter.write_dl(
-                (
-                    e.name,
-                    printable(summary_of(e.factory))
-                    + (f" [{e.package}]" if e.package != "prefrl" else ""),
-                )
-                for e in entries
-                if e.kind == kind
-            )
+            formatter.write_dl([_line(entry) for entry in entries if entry.kind == kind])
     click.echo(f"{formatter.getvalue()}\n`prefrl plugins NAME` shows a component's parameters.")
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
 from prefrl.data.labels import Labels
-from prefrl.data.trajectories import Batch, Trajectory
-from prefrl.engine.batches import HEADER, KEEP, SCORE, START, STATES
+from prefrl.data.trajectories import Batch, Episodes, Trajectory
+from prefrl.engine.batches import END, HEADER, KEEP, SCORE, START, STATES, TERMINATED, gather
 from prefrl.engine.core import Core
 
 
@@ -54,22 +54,38 @@ class BatchMemory:
             core.attach("pool", new)
             core.attach("links", self._links)
 
+    def read(self, batch: int) -> Episodes:
+        """A batch as a learner reads it, with rewards only if it may see them."""
+        core = self._core
+        count = gather(core, batch, 0)  # which may replace the outbox
+        rows = self.outbox[:count]
+        states, actions, rewards, _ = _columns(rows, core.horizon)
+        shown = rewards.copy() if core.numbers and not core.relabelling else None
+        ends = rows[:, END].astype(np.int64)
+        return Episodes(states, actions, shown, ends, rows[:, TERMINATED] == 1)
+
     def batch(self, rows: Floats, mean: float) -> Batch:
         """Rows as an oracle gets them."""
         read = functools.partial(_trajectories, rows, self._core.horizon)
         return Batch(read, rows[:, SCORE], mean, self._labels, self._core.discount)
 
 
+def _columns(rows: Floats, horizon: int) -> tuple[Ints, Ints, Floats, Floats]:
+    """The states, actions, rewards and flattened outcomes of each row."""
+    split, rewards = horizon + 1, STATES + 2 * horizon + 1
+    whole, numbers = rows[:, STATES:rewards].astype(np.int64), rows[:, rewards:]
+    return whole[:, :split], whole[:, split:], numbers[:, :horizon], numbers[:, horizon:]
+
+
 def _trajectories(rows: Floats, horizon: int) -> list[Trajectory]:
-    actions, rewards = STATES + horizon + 1, STATES + 2 * horizon + 1
+    states, actions, rewards, facts = _columns(rows, horizon)
+    facts = facts.reshape(len(rows), horizon, -1)
     spans = rows[:, START:STATES].astype(np.int64).tolist()
-    whole = rows[:, STATES:rewards].astype(np.int64)
-    facts = rows[:, rewards + horizon :].reshape(len(rows), horizon, -1)
     return [
         Trajectory(
-            whole[index, start : end + 1],
-            whole[index, actions - STATES + start : actions - STATES + end],
-            rows[index, rewards + start : rewards + end],
+            states[index, start : end + 1],
+            actions[index, start:end],
+            rewards[index, start:end],
             start,
             bool(terminated),
             not terminated,

@@ -13,7 +13,7 @@ import math
 
 from numba.core import types
 
-from prefrl.base.arrays import Bools, Floats, Ints
+from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import ContractError, Stopped
 from prefrl.data import rater
 from prefrl.data.trajectories import Answer
@@ -134,10 +134,12 @@ def collect(w: Core, batch: int, policy: Ints, count: int) -> None:
         file(w, batch, 0)
 
 
-@native(i8(CORE, i8, i8))
-def _gather(w: Core, batch: int, at: int) -> int:
+@native(i8(CORE, i8, i8), inline=False)
+def gather(w: Core, batch: int, at: int) -> int:
     """Copy a batch's rows into the outbox from row `at` on, and return how many there are."""
     count, width = size(w, batch), w.row_width
+    if not w.headers[batch * HEADER + KEEP]:
+        raise ContractError("it read a batch that was not made with readable=True")
     if at + count > w.outbox_rows and not w.host(Call.GROW.value, at + count, 0):
         raise Stopped
     row, pool, outbox = w.headers[batch * HEADER + HEAD], w.pool, w.outbox
@@ -146,23 +148,6 @@ def _gather(w: Core, batch: int, at: int) -> int:
             outbox[index * width + column] = pool[row * width + column]
         row = w.links[row]
     return count
-
-
-@native(types.void(CORE, i8, i8[:, ::1], f8[:, ::1], types.boolean[::1]))
-def read(w: Core, batch: int, whole: Ints, rewards: Floats, terminated: Bools) -> None:
-    """Copy out a batch. Each row of `whole` gets the states, the actions, and the end."""
-    count = size(w, batch)
-    if not w.headers[batch * HEADER + KEEP]:
-        raise ContractError("it read a batch that was not made with readable=True")
-    row, pool, width = w.headers[batch * HEADER + HEAD], w.pool, whole.shape[1] - 1
-    for index in range(count):
-        at = row * w.row_width
-        whole[index, width], terminated[index] = pool[at + END], pool[at + TERMINATED] == 1
-        for column in range(width):
-            whole[index, column] = pool[at + STATES + column]
-        for h in range(rewards.shape[1]):
-            rewards[index, h] = pool[at + STATES + width + h]
-        row = w.links[row]
 
 
 @native(i8(CORE, i8, i8))
@@ -177,8 +162,8 @@ def _ask(w: Core, first: int, second: int) -> int:
             return -1
         w.oracle_stream += STRIDE
         return draw_answer(odds, uniform(w.oracle_stream))
-    count = _gather(w, first, 0)
-    return w.answer if w.host(Call.COMPARE.value, count, _gather(w, second, count)) else -1
+    count = gather(w, first, 0)
+    return w.answer if w.host(Call.COMPARE.value, count, gather(w, second, count)) else -1
 
 
 @native(i8(CORE, i8, i8), inline=False)

@@ -1,8 +1,8 @@
 """Where compiled code is kept, so that it is never stale or damaged.
 
 numba notices only changes to a function's own file, but it also freezes in the functions that it
-calls and the globals that it reads. So each function is cached in a folder named by a hash of
-its package's sources, the engine's, and everything that it names.
+calls and the globals that it reads. So a function's file is named by a hash of its package's
+sources, the engine's, and everything that it names.
 """
 
 import contextlib
@@ -14,7 +14,6 @@ import os
 import pickle
 import re
 import sys
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType
@@ -23,8 +22,9 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
-from numba.core import config, serialize
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core import caching, compiler, serialize
+
+from prefrl.base.files import write_whole
 
 ROOT = Path(__file__).parent.parent
 SHARED = ("engine", "toolkit", "data")
@@ -32,79 +32,53 @@ SHARED = ("engine", "toolkit", "data")
 ENTERS_COMPILED_CODE = re.compile(rb"@(jit|inline|native)|numba|IntEnum|def chances")
 
 
-@contextlib.contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
-    """Point numba at the function's folder. Yields False if it has no file, or the user has no
-    writable cache, in which case every process compiles."""
-    package = sys.modules.get((function.__module__ or "").partition(".")[0])
-    source, folder, writable = Path(function.__code__.co_filename), Path(), False
-    if source.is_file() and package is not None:
-        sources = _sources_digest(Path(next(iter(getattr(package, "__path__", [source])))))
-        named = hashlib.sha256(b"".join(_frozen(function, set()))).hexdigest()
-        base = os.environ.get("PREFRL_CACHE") or platformdirs.user_cache_dir("prefrl")
-        folder = Path(base) / sources[:16] / named[:16]
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        writable = os.access(folder, os.W_OK)
-    settings: Any = config
-    with global_compiler_lock:
-        before, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
-        try:
-            yield writable
-        finally:
-            settings.CACHE_DIR = before
-
-
-class CheckedFiles:
-    """Takes the place of numba's index and data files, which it loads unchecked.
+class DiskCache(caching.NullCache):
+    """Takes the place of numba's cache, which loads its files unchecked.
 
     Each compiled form is one file that begins with its own hash. One that is damaged, or cannot be
     read or written, only costs a compilation.
     """
 
-    def __init__(self, stem: Path) -> None:
-        self._stem = stem
+    def __init__(self, function: Callable[..., Any], package: Path) -> None:
+        base = os.environ.get("PREFRL_CACHE") or platformdirs.user_cache_dir("prefrl")
+        self._folder = Path(base) / _sources_digest(package)[:16]
+        self._code = function.__module__, function.__qualname__, *_frozen(function, set())
 
-    def _file(self, key: tuple[Any, ...]) -> Path:
-        """A key is a signature, a processor, and a hash of code, which the folder stands for."""
-        return Path(f"{self._stem}.{hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:16]}.nbc")
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        key = repr((self._code, signature, codegen.magic_tuple()))
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
 
-    def load(self, key: tuple[Any, ...]) -> Any:
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
         with contextlib.suppress(Exception):  # which unpickling a type that has gone can raise
-            content = self._file(key).read_bytes()
+            content = self._file(sig, target_context.codegen()).read_bytes()
             if hashlib.sha256(content[32:]).digest() == content[:32]:
-                stored, compiled = pickle.loads(content[32:])
-                return compiled if stored == key[:2] else None
+                stored, payload = pickle.loads(content[32:])
+                if stored == sig:
+                    return compiler.CompileResult._rebuild(target_context, *payload)
         return None
 
-    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
-        content, draft = (
-            serialize.dumps((key[:2], compiled)),
-            Path(f"{self._stem}.{uuid.uuid4().hex}"),
-        )
-        with contextlib.suppress(OSError):
-            try:
-                draft.write_bytes(hashlib.sha256(content).digest() + content)
-                draft.replace(self._file(key))
-            finally:
-                draft.unlink(missing_ok=True)
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if not (cres.lifted or cres.library.has_dynamic_globals):  # which hold addresses
+            content = serialize.dumps((sig, cres._reduce()))
+            with contextlib.suppress(OSError):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                signed = hashlib.sha256(content).digest() + content
+                write_whole(self._file(sig, cres.codegen), signed)
 
 
 def keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
-    """Have numba's object cache its code in the folder of `function`, if there is one."""
-    with _cache_for(function) as writable, contextlib.suppress(RuntimeError):  # the disk is full
-        if writable:
-            compiled.enable_caching()
-            cache = compiled._cache
-            cache._cache_file = CheckedFiles(
-                Path(cache.cache_path).parent / cache._impl.filename_base
-            )
-            cache._impl.locator.ensure_cache_path = lambda: None  # which writes a file to try
+    """Have numba's object cache the code of `function`, unless that was typed at a prompt."""
+    package = sys.modules.get((function.__module__ or "").partition(".")[0])
+    source = Path(function.__code__.co_filename)
+    if source.is_file() and package is not None:
+        folder = next(iter(getattr(package, "__path__", [source])))
+        compiled._cache = DiskCache(function, Path(folder))
 
 
 @functools.cache
 def _sources_digest(package: Path) -> str:
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(f"{numba.__version__} {sys.implementation.cache_tag}".encode())
     for place in [ROOT / name for name in SHARED] + ([] if package == ROOT else [package]):
         for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
             source = file.read_bytes()
@@ -136,8 +110,7 @@ def _frozen(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Iterator
         yield from _frozen((code, function.__defaults__), seen)
         inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
         used = tuple(name for block in (code, *inner) for name in block.co_names)
-        for named in (
-            *(function.__globals__.get(n) for n in used),
-            *(c.cell_contents for c in cells),
-        ):
-            yield from _frozen(named, seen, used)
+        for name in used:
+            yield from _frozen(function.__globals__.get(name), seen, used)
+        for cell in cells:
+            yield from _frozen(cell.cell_contents, seen, used)

@@ -74,13 +74,12 @@ class Host(BaseHost):
         buffers = spare.pop() if spare else np.empty((5, horizon + 1))
         weakref.finalize(self, spare.append, buffers)
         buffers[:] = 0
-        self.visited, self.taken, self._entries = buffers[:3].view(np.int64)
+        self.visited, self.taken, self.entries = buffers[:3].view(np.int64)
         self.paid = self.shown = buffers[3]
         self._labels = buffers[4]
-        for name in "visited", "taken", "paid", "shown":
+        for name in "visited", "taken", "paid", "shown", "entries":
             core.attach(name, getattr(self, name))
-        self._entries[:] = np.arange(horizon + 1)
-        core.attach("entries", self._entries)
+        self.entries[:] = np.arange(horizon + 1)
         core.attach("weights", core.discount ** np.arange(horizon))
 
     def _load_dynamics(self, problem: TabularProblem) -> None:
@@ -95,7 +94,7 @@ class Host(BaseHost):
             core.start_row, layers = model.widths.size, model.layers
             facts = np.zeros((len(model.ends), 0)) if model.outcomes is None else model.outcomes
             self._facts = np.ascontiguousarray(facts, dtype=float)
-            for name, array in alias_tables(model)._asdict().items():
+            for name, array in alias_tables(model).items():
                 core.attach(name, array)
         core.attach("facts", self._facts)
         core.attach("layer_starts", cells * np.minimum(np.arange(problem.horizon), layers - 1))
@@ -124,8 +123,7 @@ class Host(BaseHost):
         self._point("link", compiler.callback(rater.link, 1).address)
         for name in "scale", "mistake", "tie_margin", "skip_below", "sharp":
             setattr(core, name, getattr(rater, name))
-        self._attention = float(rater.myopia) ** np.arange(core.horizon - 1, -1, -1)
-        core.attach("attention", self._attention)
+        core.attach("attention", float(rater.myopia) ** np.arange(core.horizon - 1, -1, -1))
 
     def regret(self) -> float | None:
         core = self.core
@@ -145,7 +143,7 @@ class Host(BaseHost):
             start,
             core.terminated,
             not (core.live or core.terminated),
-            self._facts[self._entries[start:end]] if core.outcomes else None,
+            self._facts[self.entries[start:end]] if core.outcomes else None,
         )
 
     def known(self) -> Known | None:
@@ -204,21 +202,17 @@ class Host(BaseHost):
             self._seen[key] = sums + outcomes, step.terminated, count + 1
 
     def _score(self, start: int, myopic: int) -> None:
-        """Score the episode from `start` on. Given -1, only report the compiled score."""
-        core, end = self.core, self.core.clock
+        """Score the episode from `start` on. Given -1, report that the compiled score failed."""
+        core = self.core
         if start >= 0:
-            assert self.problem.reward is not None
-            trajectory = self.trajectory(start)
-            if myopic:
-                trajectory.rewards[:] *= self._attention[start:end]
-            core.score = float(self.problem.reward.score(trajectory))
-        elif math.isnan(core.score):
-            raise ContractError(f"its fold raised or gave NaN on the rewards {self.paid[:end]}")
-        if not math.isfinite(core.score):
-            found = f"trajectory whose rewards sum to {self.paid[:end].sum():g} scored {core.score}"
-            if start >= 0:
-                raise ContractError(f"a {found}, but scores must be finite")
-            raise InputError(f"A {found}. Scale the rewards down.")
+            myopia = self.rater.myopia if self.rater and myopic else 1.0
+            core.score = self.score(self.trajectory(start), myopia)
+            return
+        paid = self.paid[: core.clock]
+        if math.isnan(core.score):
+            raise ContractError(f"its fold raised or gave NaN on the rewards {paid}")
+        found = f"A trajectory whose rewards sum to {paid.sum():g} scored {core.score}"
+        raise InputError(f"{found}. Scale the rewards down.")
 
     def _compare(self, first: int, second: int) -> None:
         """Ask about that many rows of the outbox. Given none, only report a link's failure."""

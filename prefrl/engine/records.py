@@ -54,7 +54,7 @@ def record_type(structure: Any, annotations: Mapping[str, Any]) -> Record:
     return record
 
 
-def view_type(name: str, record: Record, attributes: tuple[str, ...]) -> View:
+def view_type(name: str, record: Record, attributes: list[str]) -> View:
     """A read-only view of some of a record's attributes."""
     _MEMBERS[name] = {attribute: record.members[attribute] for attribute in attributes}
     return View(name)

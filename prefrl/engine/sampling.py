@@ -1,7 +1,7 @@
 """Random bits, and alias tables that draw any transition in constant time (Walker 1977)."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.core import types
@@ -67,18 +67,9 @@ def _fill_aliases(offsets: Ints, mass: Floats, aliases: Ints, small: Ints, large
                 smalls -= 1
 
 
-class Tables(NamedTuple):
-    """An MDP as the core samples it."""
-
-    offsets: Ints
-    aliases: Ints
-    arrivals: Ints
-    payoffs: Floats
-
-
 @functools.lru_cache(maxsize=2)
-def alias_tables(mdp: MDP) -> Tables:
-    """The MDP's rows, then one more for its start distribution."""
+def alias_tables(mdp: MDP) -> dict[str, Ints | Floats]:
+    """The core's arrays by name: the MDP's rows, then one more for its start distribution."""
     starts = np.flatnonzero(mdp.start)
     offsets = np.append(mdp.offsets, mdp.offsets[-1] + len(starts)).astype(np.int64)
     mass = np.concatenate([mdp.probabilities, mdp.start[starts]], dtype=float)
@@ -86,6 +77,5 @@ def alias_tables(mdp: MDP) -> Tables:
     small, large = np.empty((2, np.diff(offsets).max()), dtype=np.int64)
     _fill_aliases(offsets, mass, aliases, small, large)
     arrivals = np.concatenate([2 * mdp.next_states + mdp.ends, 2 * starts])
-    return Tables(
-        offsets, aliases, arrivals, np.zeros(len(mass)) if mdp.rewards is None else mdp.rewards
-    )
+    payoffs = np.zeros(len(mass)) if mdp.rewards is None else mdp.rewards
+    return {"offsets": offsets, "aliases": aliases, "arrivals": arrivals, "payoffs": payoffs}

@@ -13,36 +13,9 @@ from prefrl.engine import batches, episodes, records
 from prefrl.engine.base_world import RunInputs, RunOutputs, SharedWorld, field
 from prefrl.engine.core import CORE
 from prefrl.engine.host import Host
+from prefrl.engine.jit import Compiled
 from prefrl.tabular.table import MDP
 
-ATTRIBUTES = (
-    "states",
-    "actions",
-    "horizon",
-    "discount",
-    "continuing",
-    "stationary",
-    "black_box",
-    "reward_low",
-    "reward_high",
-    "episodes",
-    "steps",
-    "queries",
-    "live",
-    "terminated",
-    "clock",
-)
-EPISODE_METHODS = (
-    "running",
-    "random",
-    "reset",
-    "step",
-    "finish",
-    "play",
-    "episode",
-    "outcome",
-    "rewards",
-)
 ANSWERS = tuple(Answer)
 
 
@@ -56,7 +29,7 @@ def _table(policy: Ints) -> Ints:
 class CompiledWorld(SharedWorld):
     """Implements `World`. Each method is a thin call into the compiled function of its name."""
 
-    _numba_type_ = records.view_type("prefrl.World", CORE, ATTRIBUTES)
+    _numba_type_: records.View
     _host: Host
 
     continuous = False
@@ -157,20 +130,15 @@ class CompiledWorld(SharedWorld):
         batches.clear(self._core, batch)
 
     def read(self, batch: int) -> Episodes:
-        core = self._core
-        count, horizon = batches.size(core, batch), core.horizon
-        whole, rewards = np.empty((count, 2 * horizon + 2), np.int64), np.empty((count, horizon))
-        terminated = np.empty(count, bool)
-        batches.read(core, batch, whole, rewards, terminated)
-        shown = rewards if core.numbers and not core.relabelling else None
-        states, actions = whole[:, : horizon + 1], whole[:, horizon + 1 : -1]
-        return Episodes(states, actions, shown, whole[:, -1], terminated)
+        return self._host.memory.read(batch)
 
     def compare(self, first: int, second: int) -> Answer:
         return ANSWERS[batches.compare(self._core, first, second)]
 
 
-for _name in EPISODE_METHODS:
-    records.add_method(_name, CORE, getattr(episodes, _name))
-for _name in "file", "collect", "size", "clear", "compare":
-    records.add_method(_name, CORE, getattr(batches, _name))
+# Compiled code gets each field of the core and each compiled function that the class itself offers.
+_fields = [name for name in CORE.members if isinstance(getattr(CompiledWorld, name, 0), property)]
+CompiledWorld._numba_type_ = records.view_type("prefrl.World", CORE, _fields)
+for _name, _function in (vars(episodes) | vars(batches)).items():
+    if isinstance(_function, Compiled) and hasattr(CompiledWorld, _name):
+        records.add_method(_name, CORE, _function)

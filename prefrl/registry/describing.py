@@ -5,7 +5,7 @@ import functools
 import hashlib
 import inspect
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import attrs
@@ -56,10 +56,8 @@ def parameters(component: object) -> dict[str, tuple[object, object]]:
             if field.metadata.get("rest"):
                 values |= {key: (item, attrs.NOTHING) for key, item in value.items()}
             elif factory := getattr(default, "factory", None):
-                values[field.name] = (
-                    value,
-                    factory(*[component] * getattr(default, "takes_self", 0)),
-                )
+                own = [component] if getattr(default, "takes_self", False) else []
+                values[field.name] = value, factory(*own)
             else:
                 values[field.name] = value, default
     else:
@@ -71,10 +69,12 @@ def parameters(component: object) -> dict[str, tuple[object, object]]:
 
 def unspoken(component: object, spoken: Collection[str] | None) -> set[str]:
     """The parameters that are at their defaults, and not among those that were `spoken` of."""
+    if spoken is None:
+        return set()
     return {
         key
-        for key, (value, default) in ({} if spoken is None else parameters(component)).items()
-        if key not in (spoken or ()) and _plain(value, None) == _plain(default, None)
+        for key, (value, default) in parameters(component).items()
+        if key not in spoken and _plain(value, None) == _plain(default, None)
     }
 
 
@@ -115,8 +115,3 @@ def _plain(value: object, spoken: Collection[str] | None) -> object:
     if inspect.isroutine(value) or isinstance(value, type):
         return getattr(value, "__name__", "function")
     return specs.Nested(describe(value, spoken))
-
-
-def summary_of(factory: Callable[..., object]) -> str:
-    """The first line of a component's docstring."""
-    return (inspect.getdoc(factory) or "").partition("\n")[0]

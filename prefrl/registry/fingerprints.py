@@ -48,26 +48,22 @@ def source_hash(component: object) -> str | None:
     """A hash of the plugin that a component comes from, or else of its class."""
     if (entry := entry_of(component)) is None:
         kind: Any = type(unwrapped(component))
-        return _class_hash(kind)
-    module = sys.modules.get(entry.factory.__module__.partition(".")[0])
-    file = getattr(module, "__file__", None)
+        return _source_hash(kind)
     for loaded in default_registry().files.values():
         if Path(loaded.path).name == entry.package:
             return loaded.digest()
-    return file and _package_hash(Path(file))
+    return _source_hash(sys.modules.get(entry.factory.__module__.partition(".")[0]))
 
 
 @functools.cache
-def _package_hash(file: Path) -> str:
-    files = sorted(file.parent.rglob("*.py")) if file.name == "__init__.py" else [file]
-    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()[:16]
-
-
-@functools.cache
-def _class_hash(kind: type) -> str | None:
-    if not kind.__module__.startswith("prefrl."):
-        with contextlib.suppress(OSError, TypeError):  # typed at a prompt
-            return hashlib.sha256(inspect.getsource(kind).encode()).hexdigest()[:16]
+def _source_hash(code: Any) -> str | None:
+    """Of a class, a module, or all modules of a package. prefrl's own classes have none."""
+    with contextlib.suppress(OSError, TypeError):  # typed at a prompt
+        if hasattr(code, "__path__"):
+            files = sorted(Path(code.__file__).parent.rglob("*.py"))
+            return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+        if not getattr(code, "__module__", "").startswith("prefrl."):
+            return hashlib.sha256(inspect.getsource(code).encode()).hexdigest()[:16]
     return None
 
 

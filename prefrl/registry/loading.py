@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import inspect
 import logging
 import os
 import re
@@ -31,6 +32,11 @@ class Entry:
     plugin: str
     package: str
 
+    @property
+    def summary(self) -> str:
+        """The first line of the component's docstring."""
+        return (inspect.getdoc(self.factory) or "").partition("\n")[0]
+
 
 class Registry:
     """The components of the plugins loaded so far."""
@@ -54,10 +60,6 @@ class Registry:
                 except PluginError as error:
                     self.failures[point.name] = str(error)
                     log.warning(f"{error} To switch it off, set PREFRL_DISABLE={point.name}.")
-
-    def load_file(self, path: str | os.PathLike[str]) -> None:
-        """Load one Python file as a plugin."""
-        self.load_source(PluginFile.read(path))
 
     def load_source(self, file: PluginFile) -> None:
         """Load a plugin file's text, in place of any earlier version of it."""
@@ -174,4 +176,4 @@ def default_registry() -> Registry:
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Make the components of a Python file available by name, as `--plugin` does."""
-    default_registry().load_file(path)
+    default_registry().load_source(PluginFile.read(path))

@@ -1,8 +1,9 @@
 """Figures at the size of a paper's column, told apart by line and marker as well as by colour."""
 
 import contextlib
+import itertools
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,8 @@ from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from prefrl.base.arrays import Floats
 from prefrl.base.text import printable
-from prefrl.reports.intervals import bootstrap_band
+from prefrl.reports.intervals import ANYTHING, Mean, band
 from prefrl.reports.rendering import DOTS_PER_INCH
-from prefrl.reports.series import Axis, Panel, Series
-from prefrl.reports.tables import Summary
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -39,43 +38,119 @@ STYLE: dict[Any, Any] = {
 }
 
 
-class Band(NamedTuple):
-    """A mean curve, with its interval if there are several seeds."""
+GUIDE_DASHES = ("-", "--", ":")
 
-    place: int  # in its panel, which sets its colour
+
+class Curve(NamedTuple):
+    """A line through the means of `samples` (seeds, x), which cannot leave the `possible` range."""
+
     name: str
     x: Floats
-    mean: Floats
-    low: Floats | None
-    high: Floats | None
+    samples: Floats
+    possible: tuple[float, float] = ANYTHING
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.samples.mean(axis=0))
 
 
-def log_grid(end: float) -> Floats:
-    """The counts at which runs record their curves, up to and including `end`."""
-    x = np.unique(np.round(10 ** (np.arange(int(20 * np.log10(end)) + 1) / 20)))
-    return np.asarray(np.append(x[x < end], end), dtype=float)
+class Guide(NamedTuple):
+    """A grey line to read a chart against. Without `x` it is level, and without `y` upright."""
+
+    name: str
+    x: Any = None
+    y: Any = None
 
 
-def bands(panel: Panel, measure: str, axis: Axis) -> list[Band]:
-    """The curves of "value" or "regret". Learners that stopped by themselves go on to the end."""
-    ends = [series.measures[axis].max(initial=0) for series in panel.series]
-    found = []
-    for index, (series, end) in enumerate(zip(panel.series, ends, strict=True)):
-        if end == 0:
-            continue
-        x = log_grid(max(ends) if series.stopped else end)
-        samples = series.values_at(axis, x) if measure == "value" else series.regrets_at(x)
-        if (known := ~np.isnan(samples).any(axis=0)).any():
-            x, samples = x[known], samples[:, known]
-            low, high = bootstrap_band(samples) if len(samples) > 1 else (None, None)
-            mean, (least, most) = samples.mean(axis=0), series.possible(measure)
-            if low is not None and high is not None:  # a t interval can leave the possible range
-                low, high = (
-                    np.minimum(np.maximum(low, least), mean),
-                    np.maximum(np.minimum(high, most), mean),
-                )
-            found.append(Band(index, series.name, x, mean, low, high))
-    return found
+class Lines(NamedTuple):
+    """A chart of curves with their intervals. `log` names the axes that are logarithmic."""
+
+    title: str
+    x_label: str
+    y_label: str
+    curves: Sequence[Curve]
+    guides: Sequence[Guide] = ()
+    log: str = "x"
+
+    @property
+    def height(self) -> float:
+        return 3.1 + 0.14 * len(self.curves)
+
+    @property
+    def names(self) -> list[str]:
+        return [curve.name for curve in self.curves]
+
+    def draw(self, axes: Axes) -> None:
+        _draw_guides(axes, self.guides)
+        for index, (name, x, samples, possible) in enumerate(self.curves):
+            if len(x):
+                (mean, low, high), style = band(samples, possible), look(index)
+                label = lettered(name)
+                if label.startswith("_"):  # which a legend would leave out
+                    label = f" {label}"
+                every = (0.03 * (index % 5), 0.15) if len(x) > 12 else 1
+                axes.plot(x, mean, label=label, markevery=every, **style)
+                axes.fill_between(x, low, high, color=style["color"], alpha=0.15, lw=0)
+        axes.set(title=lettered(self.title), xlabel=self.x_label, ylabel=self.y_label)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        for which in self.log:
+            _log_axis(axes, which)
+        legend_below(axes)
+
+
+class Dots(NamedTuple):
+    """A chart with a mean and its interval for each name: a share, or else on a log axis."""
+
+    title: str
+    label: str
+    means: Mapping[str, Mean | None]
+    guides: Sequence[Guide] = ()
+    hollow: Container[str] = ()
+    share: bool = False
+
+    @property
+    def height(self) -> float:
+        return 0.9 + 0.3 * len(self.means) + 0.4 * bool(self.title) + 0.4 * bool(self.guides)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.means)
+
+    def draw(self, axes: Axes) -> None:
+        _draw_guides(axes, self.guides)
+        for index, (name, mean) in enumerate(self.means.items()):
+            if mean and (mean.mean > 0 or self.share):
+                style: dict[str, Any] = look(index) | {
+                    "markersize": 5,
+                    "linestyle": "none",
+                    "clip_on": False,
+                }
+                if mean.low is not None and mean.high is not None:
+                    axes.plot([mean.low, mean.high], [index] * 2, color=style["color"])
+                face = "white" if name in self.hollow else None
+                axes.plot(mean.mean, index, markerfacecolor=face, **style)
+        axes.set(title=lettered(self.title), xlabel=self.label, ylim=(len(self.means) - 0.5, -0.5))
+        axes.set_yticks(range(len(self.means)), [lettered(name, 24) for name in self.means])
+        if self.share:
+            axes.set_xlim(-0.05, 1.05)
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        elif axes.lines:
+            shown = np.concatenate([line.get_xdata() for line in axes.lines])
+            powers = np.log10(shown[shown > 0])
+            axes.set_xlim(10 ** np.floor(powers.min() - 0.08), 10 ** np.ceil(powers.max() + 0.08))
+            _log_axis(axes, "x")
+        if self.guides:
+            legend_below(axes)
+
+
+def save(path: Path, *charts: Lines | Dots) -> None:
+    """One figure, with the charts above each other."""
+    heights = [chart.height for chart in charts]
+    texts = [text for chart in charts for text in (chart.title, *chart.names)]
+    with figure(path, 4.4, sum(heights), texts) as drawn:
+        column = drawn.subplots(len(charts), squeeze=False, height_ratios=heights)[:, 0]
+        for axes, chart in zip(column, charts, strict=True):
+            chart.draw(axes)
 
 
 def lettered(text: str, width: int = 52) -> str:
@@ -112,28 +187,24 @@ def look(index: int) -> dict[str, Any]:
     }
 
 
-def log_axis(axes: Axes, which: str, label: str) -> None:
+def _log_axis(axes: Axes, which: str) -> None:
     """A logarithmic axis whose ticks read 1, 10, 100, 1k."""
     axis = axes.xaxis if which == "x" else axes.yaxis
-    (axes.set_xscale if which == "x" else axes.set_yscale)("log")
+    axes.set(**{f"{which}scale": "log"})
     low, high = axis.get_view_interval()
     axis.set_major_formatter(EngFormatter(sep=""))
     axis.set_minor_formatter(EngFormatter(sep="") if high < 6 * low else NullFormatter())
-    axis.set_label_text(label)
 
 
-def draw_bands(axes: Axes, curves: Sequence[Band], optimum: float | None = None) -> None:
-    """Lines with shaded intervals, and the optimum as a thin grey line."""
-    if optimum is not None:
-        axes.axhline(optimum, color="#888888", linewidth=0.8, label="optimum", zorder=1)
-    for band in curves:
-        style, every = look(band.place), (0.03 * (band.place % 5), 0.15)
-        label = (" " if band.name.startswith("_") else "") + lettered(band.name)
-        axes.plot(
-            band.x, band.mean, label=label, markevery=every if len(band.x) > 12 else 1, **style
-        )
-        if band.low is not None and band.high is not None:
-            axes.fill_between(band.x, band.low, band.high, color=style["color"], alpha=0.15, lw=0)
+def _draw_guides(axes: Axes, guides: Sequence[Guide]) -> None:
+    for (name, x, y), dashes in zip(guides, itertools.cycle(GUIDE_DASHES)):
+        style: dict[str, Any] = {"color": "#888888", "lw": 0.8, "ls": dashes, "label": name}
+        if x is None:
+            axes.axhline(y, **style)
+        elif y is None:
+            axes.axvline(x, **style)
+        else:
+            axes.plot(x, y, **style)
 
 
 def legend_below(axes: Axes) -> None:
@@ -141,77 +212,3 @@ def legend_below(axes: Axes) -> None:
     longest = max(map(len, axes.get_legend_handles_labels()[1]), default=0)
     columns = 3 if longest < 11 else 2 if longest < 22 else 1
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns).set_in_layout(True)
-
-
-def curve_figure(
-    path: Path, panel: Panel, curves: Sequence[Band], measure: str, axis: Axis
-) -> None:
-    """Value or cumulative regret against episodes or queries."""
-    with figure(
-        path, 4.4, 3.1 + 0.14 * len(curves), [panel.title, *(b.name for b in curves)]
-    ) as drawn:
-        axes = drawn.subplots()
-        draw_bands(axes, curves, optimum_of(panel.series) if measure == "value" else None)
-        if measure == "value":
-            log_axis(axes, "x", axis)
-        else:
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.set_xlabel(axis)
-        axes.set_ylabel(
-            "value of the recommended policy" if measure == "value" else "cumulative regret"
-        )
-        axes.set_title(lettered(panel.caption))
-        legend_below(axes)
-
-
-def optimum_of(series: Sequence[Series]) -> float | None:
-    """The optimal value that the series share."""
-    return next((s.optimal_value for s in series if s.optimal_value is not None), None)
-
-
-def cost_figure(
-    path: Path, title: str, summaries: Sequence[Summary], play: str = "episodes"
-) -> None:
-    """The measure of `play` and the queries at stopping, and the share of seeds that were right."""
-    labels = {
-        play: play,
-        "queries": "queries",
-        "right": "seeds within 1% of the optimum",
-    }
-    shown = [
-        name
-        for name in labels
-        if any((m := s.means[name]) and (m.mean > 0 or name == "right") for s in summaries)
-    ] or [play]
-    names = [summary.series.name for summary in summaries]
-    height = 0.5 + len(shown) * (0.7 + 0.3 * len(summaries))
-    with figure(path, 4.4, height, [title, *names]) as drawn:
-        row = drawn.subplots(len(shown), 1, sharey=True, squeeze=False)[:, 0]
-        for axes, name in zip(row, shown, strict=True):
-            for index, summary in enumerate(summaries):
-                if (mean := summary.means[name]) and (mean.mean > 0 or name == "right"):
-                    style = look(index) | {"markersize": 5, "linestyle": "none", "clip_on": False}
-                    capped = name != "right" and not summary.series.stopped
-                    if mean.low is not None and mean.high is not None:
-                        axes.plot([mean.low, mean.high], [index] * 2, color=style["color"])
-                    axes.plot(
-                        mean.mean, index, markerfacecolor="white" if capped else None, **style
-                    )
-            if name == "right":
-                axes.set(xlim=(-0.05, 1.05), xlabel=labels[name])
-                axes.xaxis.set_major_formatter(PercentFormatter(1))
-            elif axes.lines:
-                spent = np.concatenate([line.get_xdata() for line in axes.lines]).clip(0.5)
-                axes.set_xlim(
-                    10 ** np.floor(np.log10(spent.min() / 1.2)),
-                    10 ** np.ceil(np.log10(spent.max() * 1.2)),
-                )
-                log_axis(axes, "x", f"{name} at the stop")
-        row[0].set_yticks(range(len(names)), [lettered(name, 24) for name in names])
-        row[0].set_ylim(len(names) - 0.5, -0.5)
-        hollow = (
-            ""
-            if all(s.series.stopped for s in summaries)
-            else "\nhollow: not every run stopped by itself"
-        )
-        drawn.suptitle(lettered(title) + hollow, fontsize=9)

@@ -11,6 +11,7 @@ from prefrl.base.arrays import Floats
 RESAMPLES = 2000
 # With fewer seeds a bootstrap is too narrow, and with more it agrees with Student's t.
 RESAMPLED = range(8, 2001)
+ANYTHING = -math.inf, math.inf
 
 
 class Mean(NamedTuple):
@@ -21,43 +22,31 @@ class Mean(NamedTuple):
     high: float | None = None
 
 
-def bootstrap_band(samples: Floats) -> tuple[Floats, Floats]:
-    """The ends of the interval for the mean of each column of `samples` (seeds, columns).
+def band(samples: Floats, possible: tuple[float, float] = ANYTHING) -> Floats:
+    """(3, columns): the mean of each column of `samples` (seeds, columns), and its interval.
 
-    The percentiles' levels are widened as Student's t would widen a normal interval.
+    That keeps to the `possible` range, and is NaN for one seed. The bootstrap's levels are widened
+    as Student's t would widen a normal interval.
     """
-    count = len(samples)
-    spread = float(special.stdtrit(count - 1, 0.975))
-    if count not in RESAMPLED:
-        offsets = samples - samples[0]
-        radius = spread * offsets.std(axis=0, ddof=1) / math.sqrt(count)
-        centre = samples[0] + offsets.mean(axis=0)
-        return centre - radius, centre + radius
-    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    tail = float(special.ndtr(-math.sqrt(count / (count - 1)) * spread))
-    low, high = samples[0] + np.quantile(
-        weights @ (samples - samples[0]) / count, [tail, 1 - tail], axis=0
-    )
-    return low, high
+    count, offsets = len(samples), samples - samples[0]  # so that equal samples have no width
+    mean, spread = samples[0] + offsets.mean(axis=0), float(special.stdtrit(count - 1, 0.975))
+    if count in RESAMPLED:
+        weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+        tail = float(special.ndtr(-math.sqrt(count / (count - 1)) * spread))
+        low, high = samples[0] + np.quantile(weights @ offsets / count, [tail, 1 - tail], axis=0)
+    else:
+        radius = spread * offsets.std(axis=0) / math.sqrt(max(count - 1, 1))
+        low, high = mean - radius, mean + radius
+    low, high = np.clip([low, high], *possible)
+    return np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
 
 
-def mean_of(samples: Floats) -> Mean | None:
+def mean_of(samples: Floats, possible: tuple[float, float] = ANYTHING) -> Mean | None:
     """None if there are no samples, or one is unknown."""
     if not len(samples) or np.isnan(samples).any():
         return None
-    if len(samples) == 1:
-        return Mean(float(samples[0]))
-    low, high = bootstrap_band(samples[:, None])
-    return Mean(float(samples[0] + (samples - samples[0]).mean()), float(low[0]), float(high[0]))
-
-
-def within(mean: Mean | None, least: float, most: float) -> Mean | None:
-    """The same, with an interval that keeps to what is possible."""
-    if mean is None or mean.low is None or mean.high is None:
-        return mean
-    return Mean(
-        mean.mean, min(max(mean.low, least), mean.mean), max(min(mean.high, most), mean.mean)
-    )
+    mean, low, high = band(samples[:, None], possible)[:, 0].tolist()
+    return Mean(mean, low, high) if len(samples) > 1 else Mean(mean)
 
 
 def method(seeds: int) -> str:

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 from prefrl.base.arrays import Floats
 from prefrl.data.declarations import Stop
 from prefrl.models.settings import Settings
+from prefrl.reports.figures import Curve, Guide, Lines
 from prefrl.reports.names import short_names
 from prefrl.storage.store import Configuration, Store
 
@@ -67,23 +68,19 @@ class Series:
     def values_at(self, axis: Axis, grid: Floats) -> Floats:
         """(seeds, grid): the value of the latest recommendation."""
         column = 0 if axis == "episodes" else 1
-        return np.array(
-            [
-                curve[np.maximum(np.searchsorted(curve[:, column], grid, "right") - 1, 0), 2]
-                for curve in self.curves
-            ]
-        )
+        values = np.empty((len(self.curves), len(grid)))
+        for row, curve in zip(values, self.curves, strict=True):
+            row[:] = curve[np.maximum(np.searchsorted(curve[:, column], grid, "right") - 1, 0), 2]
+        return values
 
     def regrets_at(self, grid: Floats) -> Floats:
         """(seeds, grid). A run that has ended is taken to go on playing its last policy."""
         best = np.nan if self.optimal_value is None else self.optimal_value
-        return np.array(
-            [
-                np.interp(grid, curve[:, 0], curve[:, 3])
-                + np.where(grid > curve[-1, 0], (grid - curve[-1, 0]) * (best - curve[-1, 2]), 0)
-                for curve in self.curves
-            ]
-        )
+        regrets = np.empty((len(self.curves), len(grid)))
+        for row, curve in zip(regrets, self.curves, strict=True):
+            after = np.where(grid > curve[-1, 0], (grid - curve[-1, 0]) * (best - curve[-1, 2]), 0)
+            row[:] = np.interp(grid, curve[:, 0], curve[:, 3]) + after
+        return regrets
 
 
 @attrs.frozen(eq=False)
@@ -97,10 +94,28 @@ class Panel:
     @property
     def caption(self) -> str:
         """The title, with a word on any runs that are missing."""
-        every = *self.series, *self.unrun
-        done = sum(len(series.seeds) - series.stops.count(Stop.PAUSED) for series in every)
-        lacking = sum(len(series.missing) + len(series.errors) for series in every)
-        return self.title + (f" ({done:,} of {done + lacking:,} runs)" if lacking else "")
+        done, planned = progress([*self.series, *self.unrun])
+        return self.title + (f" ({done:,} of {planned:,} runs)" if done < planned else "")
+
+    @property
+    def optimum(self) -> float | None:
+        """The optimal value that the series share."""
+        return next((s.optimal_value for s in self.series if s.optimal_value is not None), None)
+
+    def chart(self, measure: str, axis: Axis, *guides: Guide) -> Lines:
+        """The mean "value" or "regret". Learners that stopped by themselves go on to the end."""
+        ends = [series.measures[axis].max(initial=0) for series in self.series]
+        curves = []
+        for series, end in zip(self.series, ends, strict=True):
+            x = log_grid(max(ends) if series.stopped and end else end)
+            samples = series.values_at(axis, x) if measure == "value" else series.regrets_at(x)
+            known = np.flatnonzero(~np.isnan(samples).any(axis=0))
+            curves.append(Curve(series.name, x[known], samples[:, known], series.possible(measure)))
+        if measure == "regret":
+            return Lines(self.caption, axis, "cumulative regret", curves, guides, log="")
+        if self.optimum is not None:
+            guides = Guide("optimum", y=self.optimum), *guides
+        return Lines(self.caption, axis, "value of the recommended policy", curves, guides)
 
     @property
     def play(self) -> str:
@@ -119,6 +134,19 @@ class Panel:
             for count, stop in zip(series.measures["episodes"], series.stops, strict=True)
         ]
         return min((n for n, stopped in ends if not stopped), default=max(ends, default=[0])[0])
+
+
+def progress(every: Iterable[Series]) -> tuple[int, int]:
+    """How many runs have finished, and how many were planned."""
+    mixes = {series.number: series for series in every}.values()
+    done = sum(len(series.seeds) - series.stops.count(Stop.PAUSED) for series in mixes)
+    return done, done + sum(len(series.missing) + len(series.errors) for series in mixes)
+
+
+def log_grid(end: float) -> Floats:
+    """The counts at which runs record their curves, from 1 up to and including `end`."""
+    x = np.unique(np.round(10 ** (np.arange(int(20 * np.log10(end + 1)) + 1) / 20)))
+    return np.append(x[x < end], [end] if end else []).astype(float)
 
 
 def spans(seeds: Sequence[int]) -> str:
@@ -181,10 +209,8 @@ def load_panels(
     with Store(path) as store:
         mixes = {configuration.id: configuration for configuration in store.configurations()}
         for number in mixes if only is None else only:
-            series, mix = (
-                _load(store, mixes[number], None if only is None else only[number]),
-                mixes[number].settings,
-            )
+            mix = mixes[number].settings
+            series = _load(store, mixes[number], None if only is None else only[number])
             if series.seeds or series.errors or series.missing:
                 key = mix.env, mix.reward, mix.horizon, mix.discount, mixes[number].mdp_hash
                 problems[key].append(series)
@@ -224,11 +250,8 @@ def _named(members: list[Series], learners: dict[str, str], oracle: str) -> list
     for series in members:
         mix = series.settings
         name = learners[mix.learner] + (" (numbers)" if mix.oracle != oracle else "")
-        twins = [
-            s.settings
-            for s in members
-            if (s.settings.learner, s.settings.oracle) == (mix.learner, mix.oracle)
-        ]
+        same = (s.settings for s in members if s.settings.learner == mix.learner)
+        twins = [twin for twin in same if twin.oracle == mix.oracle]
         for unit in "episodes", "queries", "steps":
             cap = getattr(mix, f"max_{unit}")
             if cap is not None and any(getattr(twin, f"max_{unit}") != cap for twin in twins):

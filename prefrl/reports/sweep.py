@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
-import numpy as np
 
 from prefrl.base.errors import InputError
 from prefrl.base.files import output_folder
 from prefrl.base.numerals import counted
-from prefrl.data.declarations import Stop
 from prefrl.reports import figures, tables
-from prefrl.reports.intervals import Mean
+from prefrl.reports.intervals import Mean, band
 from prefrl.reports.ranking import ranking
 from prefrl.reports.rendering import write_page, write_table
-from prefrl.reports.series import EQUAL_REGRET, Axis, Panel, load_panels
+from prefrl.reports.series import EQUAL_REGRET, Axis, Panel, load_panels, progress
 
 CURVES: tuple[tuple[str, Axis], ...] = (
     ("value", "episodes"),
@@ -31,17 +29,11 @@ def write_report(study: Path, out: Path) -> Path:
         raise InputError(f"{str(study)!r} holds no runs yet.")
     with output_folder(out) as folder:
         sections = [_section(number, panel, folder) for number, panel in enumerate(panels, 1)]
-        for name, rows in (
-            ("summary", _summary_rows),
-            ("differences", _difference_rows),
-            ("curves", _curve_rows),
-        ):
+        writers = {"summary": _summary_rows, "differences": _difference_rows, "curves": _curve_rows}
+        for name, rows in writers.items():
             write_table(folder / f"{name}.csv", (row for part in sections for row in rows(part)))
-        every = {series.number: series for p in panels for series in (*p.series, *p.unrun)}.values()
-        missing = sum(len(series.missing) + len(series.errors) for series in every)
-        finished = sum(len(series.seeds) - series.stops.count(Stop.PAUSED) for series in every)
-        counts = {"finished": finished, "planned": finished + missing}
-        write_page(folder, "report.html", title=study.name, sections=sections, **counts)
+        runs = progress(series for panel in panels for series in (*panel.series, *panel.unrun))
+        write_page(folder, "report.html", title=study.name, sections=sections, runs=runs)
     return out / "index.html"
 
 
@@ -52,9 +44,8 @@ class Section:
     panel: Panel
     summaries: list[tables.Summary]
     differences: list[tables.Difference]
-    curves: dict[tuple[str, Axis], list[figures.Band]]
+    charts: dict[tuple[str, Axis], figures.Lines]
     pictures: dict[str, str]  # a caption for each file's stem
-    optimum: float | None
     ranking: str
 
     @property
@@ -76,32 +67,40 @@ class Section:
 def _section(number: int, panel: Panel, folder: Path) -> Section:
     words = re.sub(r"[^a-z0-9]+", "-", panel.title.lower()).strip("-")
     stem, pictures = f"{number:02}-{words[:60]}", {}
-    curves = {(measure, axis): figures.bands(panel, measure, axis) for measure, axis in CURVES}
-    for (measure, axis), bands in curves.items():
-        if bands:
-            name = f"{stem}-{measure}-by-{axis}"
-            figures.curve_figure(folder / name, panel, bands, measure, axis)
-            pictures[name] = f"{measure.capitalize()} against {axis}"
+    charts = {(measure, axis): panel.chart(measure, axis) for measure, axis in CURVES}
+    for (measure, axis), chart in charts.items():
+        if any(len(curve.x) for curve in chart.curves):
+            figures.save(folder / f"{stem}-{measure}-by-{axis}", chart)
+            pictures[f"{stem}-{measure}-by-{axis}"] = f"{measure.capitalize()} against {axis}"
     summaries = [tables.summarise(series) for series in panel.series]
-    if summaries:
-        figures.cost_figure(folder / f"{stem}-cost", panel.caption, summaries, panel.play)
+    if costs := _cost_charts(panel, summaries):
+        figures.save(folder / f"{stem}-cost", costs[0]._replace(title=panel.caption), *costs[1:])
         pictures[f"{stem}-cost"] = "Cost at the stop, and any share of seeds that were right"
-    optimum = figures.optimum_of(panel.series)
-    return Section(
-        panel, summaries, list(tables.differences(panel)), curves, pictures, optimum, ranking(panel)
-    )
+    differences = list(tables.differences(panel))
+    return Section(panel, summaries, differences, charts, pictures, ranking(panel))
+
+
+def _cost_charts(panel: Panel, summaries: list[tables.Summary]) -> list[figures.Dots]:
+    """The play and the queries at the stop, and the share of seeds that were right."""
+    capped, charts = {series.name for series in panel.series if not series.stopped}, []
+    for measure in panel.play, "queries", "right":
+        means = {summary.series.name: summary.means[measure] for summary in summaries}
+        if measure == "right" and any(means.values()):
+            charts.append(figures.Dots("", "seeds within 1% of the optimum", means, share=True))
+        elif any(mean and mean.mean > 0 for mean in means.values()):
+            label = f"{measure} at the stop" + (" (hollow: at a cap)" if capped else "")
+            charts.append(figures.Dots("", label, means, hollow=capped))
+    return charts
 
 
 def _summary_rows(section: Section) -> Iterator[dict[str, object]]:
     for summary in section.summaries:
         row: dict[str, object] = {"panel": section.panel.title, "name": summary.series.name}
         row |= attrs.asdict(summary.series.settings) | {"runs": summary.runs}
-        row |= {
-            "missing": len(summary.series.missing),
-            "equal_episodes": section.panel.equal_episodes,
-        }
+        row["missing"] = len(summary.series.missing)
+        row["equal_episodes"] = section.panel.equal_episodes
         row |= {f"stop_{stop}": count for stop, count in summary.stops.items()}
-        row["optimal_value"] = section.optimum
+        row["optimal_value"] = section.panel.optimum
         for name, mean in summary.means.items():
             row |= tables.columns(name, mean)
         yield row
@@ -114,13 +113,9 @@ def _difference_rows(section: Section) -> Iterator[dict[str, object]]:
 
 
 def _curve_rows(section: Section) -> Iterator[dict[str, object]]:
-    for (measure, axis), bands in section.curves.items():
-        for band in bands:
-            ends = [] if band.low is None or band.high is None else [band.low, band.high]
-            for x, *point in np.column_stack([band.x, band.mean, *ends]).tolist():
-                place: dict[str, object] = {
-                    "panel": section.panel.title,
-                    "name": band.name,
-                    "measure": measure,
-                }
-                yield place | {"against": axis, "at": int(x)} | tables.columns("mean", Mean(*point))
+    for (measure, axis), chart in section.charts.items():
+        for name, x, samples, possible in (curve for curve in chart.curves if len(curve.x)):
+            place = {"panel": section.panel.title, "name": name, "measure": measure}
+            for at, point in zip(x, band(samples, possible).T.tolist(), strict=True):
+                mean = Mean(*point) if len(samples) > 1 else Mean(point[0])
+                yield {**place, "against": axis, "at": int(at), **tables.columns("mean", mean)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from prefrl.base.arrays import Floats
 from prefrl.data.declarations import Stop
-from prefrl.reports.intervals import Mean, mean_of, share_of, within
+from prefrl.reports.intervals import Mean, mean_of, share_of
 from prefrl.reports.series import EQUAL_REGRET, MEASURES, Panel, Series
 
 MIN_SEEDS_FOR_VERDICT = 6  # with fewer, even a clean sweep is not significant at 5%
@@ -41,7 +41,7 @@ def summarise(series: Series) -> Summary:
     runs, exact = len(series.seeds) + len(series.errors), series.measures["optimal"]
     stops = {stop.value: series.stops.count(stop) for stop in Stop} | {"failed": len(series.errors)}
     means = {
-        name: within(mean_of(series.measures[name]), *series.possible(name))
+        name: mean_of(series.measures[name], series.possible(name))
         for name in (*MEASURES, EQUAL_REGRET)
     }
     means["right"] = means["optimal"] = None
@@ -63,7 +63,7 @@ def difference(first: Series, second: Series, measure: str) -> Difference | None
     """There is a winner if the interval excludes 0: more value, or less of anything else."""
     gaps = paired(first, second, EQUAL_REGRET if measure == "regret" else measure)
     (low, high), (least, most) = first.possible(measure), second.possible(measure)
-    if (mean := within(mean_of(gaps), low - most, high - least)) is None:
+    if (mean := mean_of(gaps, (low - most, high - least))) is None:
         return None
     winner = None
     enough = len(gaps) >= MIN_SEEDS_FOR_VERDICT

@@ -7,6 +7,8 @@ from pathlib import Path
 import attrs
 
 from prefrl.base.files import output_folder, write_whole
+from prefrl.limits import SEEDS, require_count
+from prefrl.reports import figures
 from prefrl.reports.intervals import method
 from prefrl.reports.rendering import write_page, write_table
 from prefrl.reports.series import load_panels
@@ -33,13 +35,8 @@ def reproduce_claims(
     folder: Path, seeds: int | None, run: Callable[[Sequence[Job], Path], None]
 ) -> Path:
     """`run` puts jobs into a study. Returns the path of the page."""
+    require_count(seeds, "number of seeds", 1, SEEDS)
     shipped = Path(str(resources.files(__name__) / "experiments"))
-    jobs = {}
-    for name in PARTS:
-        experiments = read_experiments(shipped / f"{name}.toml")
-        jobs[name] = plan(
-            [e if seeds is None else attrs.evolve(e, seeds=seeds) for e in experiments]
-        )
     sections: list[dict[str, object]] = []
     rows: list[dict[str, object]] = []
     with output_folder(folder) as scratch:
@@ -47,21 +44,21 @@ def reproduce_claims(
             if not (folder / file.name).exists():  # the user may have edited an earlier copy
                 write_whole(folder / file.name, file.read_bytes())
         for name, (title, judge) in PARTS.items():
-            run(jobs[name], folder / f"{name}.db")
-            with Store(folder / f"{name}.db") as store:  # which may hold other runs too
-                wanted = {
-                    identity.find(store, job.composition) or 0: job.seeds for job in jobs[name]
-                }
-            panels = load_panels(folder / f"{name}.db", wanted)
+            experiments, study = read_experiments(shipped / f"{name}.toml"), folder / f"{name}.db"
+            jobs = plan([attrs.evolve(each, seeds=seeds or each.seeds) for each in experiments])
+            run(jobs, study)
+            with Store(study) as store:  # which may hold other runs too
+                wanted = {identity.find(store, job.composition) or 0: job.seeds for job in jobs}
+            panels = load_panels(study, wanted)
             count = min(len(series.seeds) for panel in panels for series in panel.series)
-            findings = judge(panels, scratch / name)
+            findings = list(judge(panels))
             judged = list(zip(findings, verdicts(judge, panels, findings), strict=True))
             section = {"name": name, "title": title, "seeds": count, "method": method(count)}
             sections.append(section | {"findings": judged})
-            rows += [
-                {"experiment": name, **finding._asdict(), "seeds": count, "verdict": verdict}
-                for finding, verdict in judged
-            ]
+            for number, ((claim, test, measured, held, chart), verdict) in enumerate(judged, 1):
+                figures.save(scratch / f"{name}-{number}", chart)
+                row = {"experiment": name, "claim": claim, "test": test, "measured": measured}
+                rows.append(row | {"held": held, "seeds": count, "verdict": verdict})
         write_table(scratch / "claims.csv", rows)
         title, least = "The papers' claims, measured", MIN_SEEDS_FOR_VERDICT
         write_page(scratch, "claims.html", title=title, sections=sections, least=least)

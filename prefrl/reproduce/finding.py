@@ -1,35 +1,29 @@
 """What the judges of claims share."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
-from matplotlib.axes import Axes
 
-from prefrl.base.arrays import Floats
 from prefrl.registry import specs
-from prefrl.reports import figures
-from prefrl.reports.figures import lettered
-from prefrl.reports.intervals import mean_of
-from prefrl.reports.series import Axis, Panel, Series
+from prefrl.reports.figures import Curve, Dots, Lines
+from prefrl.reports.series import Panel, Series
 from prefrl.reports.tables import MIN_SEEDS_FOR_VERDICT
 
 
 class Finding(NamedTuple):
-    """A claim, the test that stands for it, and the outcome."""
+    """A claim, the test that stands for it, the outcome, and a chart of what was tested."""
 
     claim: str
     test: str
     measured: str
     held: bool
+    chart: Lines | Dots
 
 
-# Judges the claims that the study bears on, and given a path, draws its figure there
-ClaimTest: TypeAlias = Callable[[list[Panel], Path | None], list[Finding]]
+ClaimTest: TypeAlias = Callable[[list[Panel]], Iterable[Finding]]
 RESAMPLINGS = 60
-GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 
 def verdicts(judge: ClaimTest, panels: list[Panel], findings: list[Finding]) -> list[str]:
@@ -46,7 +40,7 @@ def verdicts(judge: ClaimTest, panels: list[Panel], findings: list[Finding]) -> 
     held = np.zeros(len(findings))
     for picks in np.random.default_rng(0).integers(count, size=(RESAMPLINGS, count)).tolist():
         again = [Panel(p.title, [resampled(series, picks) for series in p.series]) for p in panels]
-        held += [finding.held for finding in judge(again, None)]
+        held += [finding.held for finding in judge(again)]
     return [
         ("yes" if finding.held else "no")
         if abs(share - finding.held) <= 0.05
@@ -80,20 +74,6 @@ def renamed(panel: Panel, name: Callable[[Series], str]) -> Panel:
     return Panel(panel.title, [attrs.evolve(series, name=name(series)) for series in panel.series])
 
 
-def draw_values(axes: Axes, panel: Panel, axis: Axis) -> None:
-    """The value of the recommended policy. Guides that are drawn before it join its legend."""
-    figures.draw_bands(axes, figures.bands(panel, "value", axis), figures.optimum_of(panel.series))
-    figures.log_axis(axes, "x", axis)
-    axes.set(title=lettered(panel.title), ylabel="value of the recommended policy")
-    figures.legend_below(axes)
-
-
-def band_of(place: int, name: str, x: Sequence[float], samples: Sequence[Floats]) -> figures.Band:
-    """A curve through the means of separate samples."""
-    means = np.array([mean_of(sample) for sample in samples], dtype=float).reshape(-1, 3)
-    return figures.Band(place, name, np.array(x), means[:, 0], means[:, 1], means[:, 2])
-
-
-def fit(x: Floats, y: Floats) -> tuple[float, float]:
-    """The slope of the least-squares line, and the share of variance that it explains."""
-    return float(np.polyfit(x, y, 1)[0]), float(np.corrcoef(x, y)[0, 1] ** 2)
+def by_setting(name: str, x: Sequence[float], mixes: Sequence[Series], measure: str) -> Curve:
+    """A curve with a point for each of the `mixes`, which have the same seeds."""
+    return Curve(name, np.array(x), np.array([series.measures[measure] for series in mixes]).T)

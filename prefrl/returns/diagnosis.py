@@ -6,7 +6,7 @@ from prefrl.base.arrays import Ints
 from prefrl.data.declarations import Guarantee, Status
 from prefrl.data.rater import Rater
 from prefrl.problems.tabular import TabularProblem
-from prefrl.returns.distributions import Judge, difference
+from prefrl.returns.distributions import Judge
 from prefrl.returns.tail_returns import TailReturns
 from prefrl.returns.win_probability import MAX_BATCH, smallest_batch
 from prefrl.tabular import planning
@@ -43,9 +43,7 @@ def diagnose(
         return f"{place}. The oracle may not judge by this reward, or the batch may be too small."
 
     seen = tails if rater.myopia == 1 else TailReturns(problem, policy, rater.myopia)
-    lead = difference(
-        seen.distribution(step, state, better), seen.distribution(step, state, chosen)
-    )
+    lead = seen.lead(step, state, better, chosen)
     judge, size = Judge(rater), guarantee.batch_size
     chance = judge.win_chance(lead, size)[0]
     wins = f"wins {chance:.1%} of comparisons at batch size {size}"

@@ -1,5 +1,6 @@
 """Finite distributions of scores, and the chance that one batch of them beats another."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -45,9 +46,8 @@ def merged(values: Floats, weights: Floats, atoms: int, exact: bool = True) -> D
     kept = mass > 0
     if exact:
         return Distribution(values[firsts][kept], mass[kept])
-    return Distribution(
-        np.add.reduceat(values * weights, firsts)[kept] / mass[kept], mass[kept], False
-    )
+    means = np.add.reduceat(values * weights, firsts)[kept] / mass[kept]
+    return Distribution(means, mass[kept], False)
 
 
 def difference(first: Distribution, second: Distribution) -> Distribution:
@@ -100,7 +100,12 @@ class Judge:
 
     def __init__(self, rater: Rater) -> None:
         self.rater = attrs.evolve(rater, skip_below=-math.inf)
-        self._table: tuple[Floats, Floats] | None = None
+
+    @functools.cached_property
+    def _table(self) -> tuple[Floats, Floats]:
+        leads = np.geomspace(1e-9, 1e9, 20_000) / self.rater.scale
+        leads = np.concatenate([-leads[::-1], [0.0], leads])
+        return leads, np.array([self._share(value) for value in leads.tolist()])
 
     def _share(self, lead: float) -> float:
         as_first, _, tie = chances(self.rater, lead, 0.0)
@@ -112,9 +117,5 @@ class Judge:
         if len(means.values) <= 300:
             shares = np.array([self._share(value) for value in means.values.tolist()])
         else:
-            if self._table is None:
-                leads = np.geomspace(1e-9, 1e9, 20_000) / self.rater.scale
-                leads = np.concatenate([-leads[::-1], [0.0], leads])
-                self._table = leads, np.array([self._share(value) for value in leads.tolist()])
             shares = np.interp(means.values, *self._table)
         return float(shares @ means.weights / means.weights.sum()), bool(means.exact)

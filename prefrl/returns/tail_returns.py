@@ -7,7 +7,7 @@ from prefrl.base.arrays import Floats, Ints
 from prefrl.data.trajectories import Trajectory
 from prefrl.problems import enumeration
 from prefrl.problems.tabular import TabularProblem
-from prefrl.returns.distributions import Distribution, merged
+from prefrl.returns.distributions import Distribution, difference, merged
 
 MAX_CELLS = 200_000  # steps × states, for an additive reward
 MAX_LISTED = 2_000
@@ -47,6 +47,10 @@ class TailReturns:
             self._known[key] = self._summed(*key) if additive else self._scored(*key)
         return self._known[key]
 
+    def lead(self, step: int, state: int, action: int, rival: int) -> Distribution:
+        """The distribution of the score after `action` less that after `rival`."""
+        return difference(*(self.distribution(step, state, a) for a in (action, rival)))
+
     def _summed(self, step: int, state: int, action: int) -> Distribution:
         while self._solved_from > step + 1:
             h = self._solved_from = self._solved_from - 1
@@ -59,18 +63,14 @@ class TailReturns:
         assert mdp.rewards is not None and self._problem.step_discount is not None
         arrivals = np.where(mdp.ends[row], -1, mdp.next_states[row]).tolist()
         later = [self._following[step + 1].get(arrival, ENDED) for arrival in arrivals]
-        sizes = [len(distribution.values) for distribution in later]
+        sizes = [len(tail.values) for tail in later]
         values = np.repeat(mdp.rewards[row] * self._attention[step], sizes)
-        values += self._problem.step_discount * np.concatenate(
-            [distribution.values for distribution in later]
-        )
-        weights = np.concatenate([distribution.weights for distribution in later])
+        values += self._problem.step_discount * np.concatenate([tail.values for tail in later])
+        weights = np.concatenate([tail.weights for tail in later])
         weights *= np.repeat(mdp.probabilities[row], sizes)
         if len(later) == 1:
             return Distribution(values, weights, later[0].exact)
-        return merged(
-            values, weights, self._atoms, all(distribution.exact for distribution in later)
-        )
+        return merged(values, weights, self._atoms, all(tail.exact for tail in later))
 
     def _scored(self, step: int, state: int, action: int) -> Distribution:
         policy = self._policy.copy()

@@ -10,7 +10,7 @@ import numpy as np
 from prefrl.base.arrays import Floats, Ints
 from prefrl.data.rater import Rater
 from prefrl.problems.tabular import TabularProblem
-from prefrl.returns.distributions import Distribution, Judge, difference
+from prefrl.returns.distributions import Judge
 from prefrl.returns.tail_returns import TailReturns
 
 MAX_BATCH = 4096
@@ -59,27 +59,14 @@ class WinProbabilities:
         self.skips = rater.skip_below > -math.inf
         self.exact = len(self.kept) == len(self.all)
         self._chance = functools.cache(self._compute_chance)
-        self._lead = functools.cache(self._compute_lead)
-
-    def _laws(
-        self, step: int, state: int, action: int, rival: int
-    ) -> tuple[Distribution, Distribution]:
-        return self._tails.distribution(step, state, action), self._tails.distribution(
-            step, state, rival
-        )
+        self._lead = functools.cache(self._tails.lead)
 
     def _ease(self, duel: Duel) -> float:
-        ours, theirs = self._laws(*duel[:2], int(self._best[duel[:2]]), duel.rival)
-        noise = (
-            0.0
-            if self._judge.rater.sharp
-            else 3 / min(max(self._judge.rater.scale, 1e-100), 1e100) ** 2
-        )
+        ours = self._tails.distribution(duel.step, duel.state, int(self._best[duel[:2]]))
+        theirs, rater = self._tails.distribution(*duel), self._judge.rater
+        noise = 0.0 if rater.sharp else 3 / min(max(rater.scale, 1e-100), 1e100) ** 2
         spread = math.sqrt((ours.variance + theirs.variance) / 8 + noise)
         return (ours.mean - theirs.mean) / (spread + 1e-300)
-
-    def _compute_lead(self, step: int, state: int, action: int, rival: int) -> Distribution:
-        return difference(*self._laws(step, state, action, rival))
 
     def _compute_chance(self, step: int, state: int, action: int, rival: int, size: int) -> float:
         chance, exact = self._judge.win_chance(self._lead(step, state, action, rival), size)
@@ -107,11 +94,10 @@ class WinProbabilities:
         lost = {duel[:2] for duel in self.kept if self.chance(duel, size) < 0.5 - MARGIN}
         for step, state in sorted(lost):
             actions = np.flatnonzero(self._problem.model.allowed[state]).tolist()
-            if not any(
-                all(
-                    self._chance(step, state, a, b, size) >= 0.5 - MARGIN for b in actions if b != a
-                )
+            beaten = (
+                any(self._chance(step, state, a, b, size) < 0.5 - MARGIN for b in actions if b != a)
                 for a in actions
-            ):
+            )
+            if all(beaten):
                 return False
         return True

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from prefrl.base.errors import InputError
-from prefrl.sweeps import worker
+from prefrl.sweeps.worker import forget, receive
 
 try:
     import distributed
@@ -26,13 +26,10 @@ class _Parcels(distributed.WorkerPlugin):
         self.parcels = parcels
 
     def setup(self, worker: Any) -> None:
-        _receive(self.parcels)
+        receive(self.parcels)
 
     def teardown(self, worker: Any) -> None:
-        _forget(list(self.parcels))
-
-
-_receive, _forget = worker.receive, worker.forget
+        forget(list(self.parcels))
 
 
 @contextlib.contextmanager

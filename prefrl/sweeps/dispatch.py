@@ -18,7 +18,7 @@ from prefrl.base.errors import Interrupted, PrefrlError
 from prefrl.limits import require_count
 from prefrl.registry.loading import default_registry
 from prefrl.runs.composition import Composition
-from prefrl.storage.store import Row, encoded
+from prefrl.storage.store import Row
 from prefrl.sweeps import worker
 
 if TYPE_CHECKING:
@@ -90,22 +90,15 @@ def _jobs(workers: Workers) -> int:
 def _run_here(
     work: Sequence[Work], curves: bool, on_progress: Callable[["Run"], None] | None
 ) -> Iterator[list[Row]]:
-    from prefrl.runs.run import Run
-
     for configuration, composition, seeds in work:
         for seed in seeds:
-            run = None
-            try:
-                own = composition if len(work) == len(seeds) == 1 else _own_parts(composition)
-                run = Run(own, seed, curve=curves, on_progress=on_progress)
-                result = run.execute()
-            except PrefrlError as error:
-                answers = encoded(run.answers() if run else ())
-                yield [Row(configuration, seed, error=str(error), answers=answers, live=error)]
-                continue
-            if run.interrupted:
-                raise Interrupted(result)
-            yield [Row(configuration, seed, live=result)]
+            own = composition if len(work) == len(seeds) == 1 else _own_parts(composition)
+            row, interrupted = worker.run_once(
+                configuration, own, seed, curve=curves, on_progress=on_progress
+            )
+            if interrupted:
+                raise Interrupted(row.live)
+            yield [row]
 
 
 def _own_parts(composition: Composition) -> Composition:

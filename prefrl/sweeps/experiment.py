@@ -22,8 +22,8 @@ from prefrl.problems.building import build_environment
 from prefrl.registry import specs
 from prefrl.registry.components import create
 from prefrl.registry.describing import describe, fields_of
-from prefrl.registry.hooks import Kind
-from prefrl.registry.loading import default_registry
+from prefrl.registry.hooks import KINDS, Kind
+from prefrl.registry.loading import default_registry, load_plugin
 from prefrl.runs.composition import Composition, assemble, foresee
 
 MAX_MIXES = 100_000
@@ -88,13 +88,14 @@ def read_experiments(path: str | os.PathLike[str]) -> list[Experiment]:
     if not groups or not all(isinstance(group, dict) for group in groups):
         raise InputError(f"{path}: write each group as a table that starts with [[group]].")
     for plugin in plugins:
-        default_registry().load_file(path.parent / str(plugin))
+        load_plugin(path.parent / str(plugin))
     return [_from_table(table | group, path) for group in groups]
 
 
 def _from_table(table: dict[str, Any], path: Path) -> Experiment:
     known = [*attrs.fields_dict(Experiment), "group", "plugins"]
-    for key in table.keys() - attrs.fields_dict(Experiment).keys():
+    if unknown := sorted(table.keys() - attrs.fields_dict(Experiment).keys()):
+        key = unknown[0]
         raise InputError(f"{path}: there is no setting {key!r} here. {suggest(key, known)}")
     if "learners" not in table:
         raise InputError(f'{path} names no learners. Add a line such as: learners = ["bsad"]')
@@ -106,12 +107,9 @@ def plan(experiments: Sequence[Experiment], folder: Path | None = None) -> list[
     jobs: list[Job] = []
     built: dict[object, object] = {}
     _refuse_namesakes(experiments)
-    grids, count = [], 0
-    for experiment in experiments:
-        grids.append((seed_range(experiment.seed, experiment.seeds), axes := _axes(experiment)))
-        limits.require_at_most(
-            count := count + math.prod(map(len, axes.values())), MAX_MIXES, "mixes"
-        )
+    grids = [(seed_range(each.seed, each.seeds), _axes(each)) for each in experiments]
+    count = sum(math.prod(map(len, axes.values())) for _, axes in grids)
+    limits.require_at_most(count, MAX_MIXES, "mixes")
     for seeds, axes in grids:
         for values in itertools.product(*axes.values()):
             mix: dict[str, Any] = dict(zip(axes, values, strict=True))
@@ -146,13 +144,8 @@ def _axes(experiment: Experiment) -> dict[str, Sequence[Any]]:
 
 def _refuse_namesakes(experiments: Sequence[Experiment]) -> None:
     """Runs are stored under their components' specs, so two that differ cannot share one."""
-    lists: dict[Kind, str] = {
-        "learner": "learners",
-        "oracle": "oracles",
-        "reward": "rewards",
-        "environment": "envs",
-    }
-    for kind, field in lists.items():
+    for kind in KINDS:
+        field = "envs" if kind == "environment" else f"{kind}s"
         named: dict[str, object] = {}
         for part in (part for experiment in experiments for part in getattr(experiment, field)):
             if not isinstance(part, str | Mapping | None):
@@ -192,18 +185,12 @@ def _expand(kind: Kind, given: object) -> Iterator[object]:
         }
     elif isinstance(given, str):
         name, values = specs.parse(given)
-        fields = {
-            field.name: field for field in fields_of(default_registry().find(kind, name).factory)
-        }
+        factory = default_registry().find(kind, name).factory
+        fields = {field.name: field for field in fields_of(factory)}
         axes = {}
         for key, value in values.items():
             field = fields.get(key or next(iter(fields), ""))
-            varies = (
-                isinstance(value, list)
-                and field
-                and (not _takes_list(field.type) or _nested(value))
-            )
-            axes[key or ""] = [_text(item) for item in (value if varies else [value])]
+            axes[key or ""] = [_text(item) for item in _alternatives(value, field)]
     else:
         yield given
         return
@@ -222,8 +209,12 @@ def _takes_list(hint: object) -> bool:
     return typing.get_origin(hint) in (tuple, list) or any(map(_takes_list, typing.get_args(hint)))
 
 
-def _nested(value: specs.Value) -> bool:
-    return bool(value) and all(isinstance(item, list) for item in value)
+def _alternatives(value: specs.Value, field: Any) -> list[specs.Value]:
+    """A list is an axis, except for a parameter that takes a list: its axis is a list of lists."""
+    if not isinstance(value, list) or field is None:
+        return [value]
+    nested = value and all(isinstance(item, list) for item in value)
+    return value if nested or not _takes_list(field.type) else [value]
 
 
 def _text(value: specs.Value) -> str:

@@ -19,6 +19,7 @@ import cloudpickle
 
 from prefrl.base.errors import InputError, PrefrlError
 from prefrl.base.warnings import collect_warnings
+from prefrl.models.result import Result
 from prefrl.registry.loading import default_registry
 from prefrl.registry.plugin_files import PluginFile
 from prefrl.runs.composition import Composition
@@ -93,21 +94,27 @@ def perform(task: Task) -> tuple[list[Row], float] | None:
             del unpacked[next(iter(unpacked))]
         unpacked[task.problem] = pickle.loads(parcel)
     began, problem = time.perf_counter(), unpacked[task.problem]
-    # Each run gets its own learner and oracle, in case they keep state.
-    rows = [
-        _row(attrs.evolve(pickle.loads(task.parts), problem=problem), task, s) for s in task.seeds
-    ]
+    rows = []
+    for seed in task.seeds:  # each gets its own learner and oracle, in case they keep state
+        composition = attrs.evolve(pickle.loads(task.parts), problem=problem)
+        with collect_warnings(quiet=True):  # the result takes them to the user's own process
+            row, _ = run_once(task.configuration, composition, seed, curve=task.curves)
+        finished = isinstance(row.live, Result) and Row.of(row.configuration, row.live)
+        rows.append(finished or row._replace(live=None))
     return rows, time.perf_counter() - began
 
 
-def _row(composition: Composition, task: Task, seed: int) -> Row:
+def run_once(
+    configuration: int, composition: Composition, seed: int, **watching: Any
+) -> tuple[Row, bool]:
+    """A row with the run's `live` result or error, and whether the run was interrupted."""
     from prefrl.runs.run import Run
 
     run = None
     try:
-        with collect_warnings(quiet=True):  # the result takes them to the user's own process
-            run = Run(composition, seed, curve=task.curves)
-            return Row.of(task.configuration, run.execute())
+        run = Run(composition, seed, **watching)
+        result = run.execute()
     except PrefrlError as error:
         answers = encoded(run.answers() if run else ())
-        return Row(task.configuration, seed, error=str(error), answers=answers)
+        return Row(configuration, seed, error=str(error), answers=answers, live=error), False
+    return Row(configuration, seed, live=result), run.interrupted

@@ -16,14 +16,23 @@ from prefrl.toolkit.duels import (
     win_rate,
 )
 from prefrl.toolkit.explorer import Explorer, explore_step, new_explorer
+from prefrl.toolkit.model import (
+    EmpiricalModel,
+    cautious_policy,
+    new_model,
+    play_and_record,
+    record_steps,
+    require_room,
+    steps_left,
+)
 from prefrl.toolkit.navigator import Navigator, aim_navigator, navigate, new_navigator
-from prefrl.toolkit.returns import cautious_policy, steps_left
 from prefrl.toolkit.reward_fit import RewardFit
 
 __all__ = [
     "ContinuousFeatures",
     "Counts",
     "Duels",
+    "EmpiricalModel",
     "Explorer",
     "FeatureMap",
     "Features",
@@ -47,10 +56,14 @@ __all__ = [
     "new_counts",
     "new_duels",
     "new_explorer",
+    "new_model",
     "new_navigator",
     "plan",
+    "play_and_record",
     "random_policy",
     "record_episode",
+    "record_steps",
+    "require_room",
     "steps_left",
     "unflatten",
     "win_rate",

@@ -26,9 +26,8 @@ def best_action(world: World, values: Floats, allowed: Bools) -> int:
 def random_policy(world: World) -> Ints:
     """(H, S): a uniformly drawn allowed action for each decision. For set-up."""
     allowed = world.allowed
-    ranks = world.rng.integers(
-        np.maximum(allowed.sum(axis=1), 1), size=(world.horizon, world.states)
-    )
+    options = np.maximum(allowed.sum(axis=1), 1)
+    ranks = world.rng.integers(options, size=(world.horizon, world.states))
     allowed_first = np.argsort(~allowed, axis=1, kind="stable")
     return np.ascontiguousarray(allowed_first[np.arange(world.states), ranks])
 

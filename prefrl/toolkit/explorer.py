@@ -48,10 +48,8 @@ def explore_step(world: World, explorer: Explorer, h: int, s: int, width: float)
     arrival = world.step(a)
     t = explorer.visits[h, s, a] = explorer.visits[h, s, a] + 1
     alpha = (world.horizon + 1) / (world.horizon + t)
-    target = (0.0 if world.terminated else explorer.worth[h + 1, arrival]) + 2 * width / math.sqrt(
-        t
-    )
-    novelty[a] = (1 - alpha) * novelty[a] + alpha * target
+    later = 0.0 if world.terminated else explorer.worth[h + 1, arrival]
+    novelty[a] = (1 - alpha) * novelty[a] + alpha * (later + 2 * width / math.sqrt(t))
     # Choosing the next visit's action now keeps this search out of the way of sampling.
     best, top, tied = 0, novelty[0], False
     for other in range(1, len(novelty)):

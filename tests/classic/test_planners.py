@@ -7,8 +7,8 @@ from scipy import stats
 import prefrl
 from prefrl import MDP
 from prefrl.tabular.planning import optimal_q
+from prefrl.toolkit import new_model, play_and_record, record_steps
 from prefrl_classic import UCBVI, psrl, ucbvi
-from prefrl_classic.model import new_model, play_and_record, record
 
 FORK = MDP.from_rows([(s, 0, t, 0.5, float(t)) for s in (0, 1) for t in (0, 1)], horizon=2)
 
@@ -17,7 +17,7 @@ def seen_at_the_fork(world):
     """From state 0: once to 0 for 0, three times to 1 for 1. From state 1: four times 0."""
     model = new_model(world)
     for s, arrival, reward in [(0, 0, 0.0)] + 3 * [(0, 1, 1.0)] + 4 * [(1, 0, 0.0)]:
-        record(model, np.array([s, arrival]), np.array([0]), np.array([reward]), False)
+        record_steps(model, np.array([s, arrival]), np.array([0]), np.array([reward]), False)
     return model
 
 

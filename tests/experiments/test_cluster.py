@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import prefrl
 from prefrl import Experiment, Study, sweep
-from prefrl.registry.loading import default_registry
 
 EXPERIMENT = """
 learners = ["bsad:batch_size=[8,16]"]
@@ -90,7 +90,7 @@ def test_workers_get_an_edited_plugin_file_and_the_modules_beside_it(
     for factor, price in (1, 1), (7, 1), (7, 2):
         (plugin := tmp_path / "flat.py").write_text(PLUGIN.format(factor=factor))
         (module := tmp_path / "prices/today.py").write_text(f"PRICE = {price}")
-        default_registry().load_file(plugin)
+        prefrl.load_plugin(plugin)
         plugin.unlink()  # as on another machine
         module.unlink()
         experiment = Experiment(learners="bsad", rewards="flat", episodes=9)

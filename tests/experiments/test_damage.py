@@ -60,7 +60,7 @@ def test_a_damaged_cache_costs_only_a_compilation(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     file.unlink()
-    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr("os.fsync", full)
     assert prefrl.jit(triple)(2) == 6
 
 

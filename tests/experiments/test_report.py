@@ -7,7 +7,7 @@ import pytest
 
 from prefrl import MDP, Experiment, Labels, Study, compose, create, sweep
 from prefrl.checks.fixtures import Slide
-from prefrl.reports import figures, tables
+from prefrl.reports import tables
 from prefrl.reports.intervals import mean_of, share_of
 from prefrl.reports.names import short_names
 from prefrl.reports.ranking import ranking
@@ -50,9 +50,9 @@ def test_a_learner_compared_with_itself_shows_no_winner(tmp_path):
 
 def test_curves_hold_the_last_policy_after_a_run_stops(tmp_path):
     panel = panel_of(tmp_path, learners=["bsad:2", "bsad:32"], seeds=3)
-    wrong, _ = figures.bands(panel, "regret", "episodes")
+    wrong, _ = panel.chart("regret", "episodes").curves
     assert np.diff(wrong.mean)[-1] / np.diff(wrong.x)[-1] == pytest.approx(0.81)
-    assert [band.mean[-1] for band in figures.bands(panel, "value", "queries")] == pytest.approx(
+    assert [band.mean[-1] for band in panel.chart("value", "queries").curves] == pytest.approx(
         [1, 1.81]
     )
 
@@ -133,7 +133,7 @@ def test_a_partial_sweep_says_so_and_names_what_is_missing_failed_or_doubtful(tm
 def test_regret_is_compared_at_equal_episodes_and_the_best_is_named(tmp_path):
     panel = panel_of(tmp_path, learners="bsad:batch_size=[2,16],tolerance=0", seeds=8)
     small, large = (tables.summarise(series).means for series in panel.series)
-    drawn = [band.mean[-1] for band in figures.bands(panel, "regret", "episodes")]
+    drawn = [band.mean[-1] for band in panel.chart("regret", "episodes").curves]
     assert [means["regret_at_equal_episodes"].mean for means in (small, large)] == pytest.approx(
         drawn
     )

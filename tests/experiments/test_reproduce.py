@@ -21,7 +21,7 @@ def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
     assert held["BSAD learns faster than P2R and REGIME (zero-one)"]
 
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == 8
+    assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == len(held)
     assert page.count("too few seeds to tell") == len(held) and page.count("with 2 seeds") == 8
     assert all(jobs_of(file) for file in tmp_path.glob("*.toml"))
 
@@ -34,8 +34,8 @@ def test_a_verdict_is_firm_only_if_other_seeds_would_give_it_too(shift, verdict,
     (series,) = panels[0].series
     assert series.seeds == list(range(10))
 
-    def judge(panels, path):
+    def judge(panels):
         held = mean(panels[0].series[0], "queries") > shift * mean(series, "queries")
-        return [Finding("", "", "", held)]
+        return [Finding("", "", "", held, None)]
 
-    assert verdicts(judge, panels, judge(panels, None))[0].startswith(verdict)
+    assert verdicts(judge, panels, judge(panels))[0].startswith(verdict)

@@ -4,7 +4,7 @@ import pytest
 from benchmarks.lean import BIASED, FAIR, HARD_FOR_AUTO, coin_biases, coin_edges, error_rate
 from prefrl import Answer, InputError, Status, compose, create
 from prefrl_bsad.lean import sizing
-from prefrl_bsad.lean.sizing import RewardTerms
+from prefrl_bsad.lean.sizing import Terms
 
 ARMS = "bandit:arms=9"
 
@@ -47,9 +47,9 @@ def test_a_rater_who_only_ties_shows_no_agreement():
 @pytest.mark.parametrize("batch_size", [32, 64, 512, 2048])
 @pytest.mark.parametrize("tolerance", [0.01, 0.05, 0.4])
 def test_a_widened_tolerance_concedes_no_more_than_the_given_one_at_32(batch_size, tolerance):
-    widened = sizing.suited_to_rater(RewardTerms(batch_size, tolerance), 1.0)
+    widened = sizing.suited_to_rater(Terms(batch_size, tolerance), 1.0)
     assert widened.tolerance >= tolerance
-    assert sizing.resolution(widened) <= sizing.resolution(RewardTerms(32, tolerance)) + 1e-12
+    assert sizing.resolution(widened) <= sizing.resolution(Terms(32, tolerance)) + 1e-12
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 import prefrl
 from prefrl import Answer
-from prefrl.toolkit import new_counts, record_episode
+from prefrl.toolkit import record_episode
 from prefrl_reward_inference.dps import LinearPosterior, LogisticPosterior, dirichlet, q_values
 from prefrl_reward_inference.effects import features_of, new_effects
 from prefrl_reward_inference.rounds import Rounds
@@ -65,16 +65,16 @@ def test_swapping_the_sides_and_the_answer_changes_nothing(make_world, kind):
 
 def test_transitions_and_values_by_hand(make_world):
     world = make_world("riverswim:2", horizon=2)
-    counts, effects = new_counts(world), new_effects(world, features_of(world))
+    effects = new_effects(world, features_of(world))
+    counts = effects.counts
     record_episode(effects.arrivals, np.array([0, 1, 1]), np.array([1, 1]), False)
     record_episode(counts, np.array([0, 1, 1]), np.array([1, 1]), True)
     weights = dirichlet(counts, 1.0)
     assert weights[0, :, 1].tolist() == [[1, 2, 1], [1, 1, 2]]
-    known = 0.0, counts, effects, world.allowed, 1.0, 2
-    q = q_values(weights, np.array([0.0, 0, 0, 1, 0, 0]), *known)
+    q = q_values(world, effects, weights, np.array([0.0, 0, 0, 1, 0, 0]), 0.0)
     np.testing.assert_allclose(q[0], [[1 / 3, 1 / 2], [1 / 3, 1 + 1 / 4]])
     # Arriving in state 1 pays 1, and so does the one end that was seen.
-    q = q_values(weights, np.array([0.0, 0, 0, 0, 0, 1]), *known)
+    q = q_values(world, effects, weights, np.array([0.0, 0, 0, 0, 0, 1]), 0.0)
     np.testing.assert_allclose(q[1], [[1 / 3, 1 / 2], [1 / 3, 3 / 4]])
 
 

@@ -6,24 +6,24 @@ import pytest
 
 import prefrl
 from prefrl import Answer, Stop
-from prefrl.toolkit import new_counts, random_policy, record_episode
+from prefrl.toolkit import random_policy, record_episode
 from prefrl_reward_inference.effects import features_of, new_effects
 from prefrl_reward_inference.ellipsoid import Ellipsoid
 from prefrl_reward_inference.lcb_q import Task, lcb_q
 from prefrl_reward_inference.regime import Model, search
 from prefrl_reward_inference.regime_lcb import Store, rescaled
-from prefrl_reward_inference.ucbzero import WIDTH, explore_episode, new_ucbzero
+from prefrl_reward_inference.rounds import WIDTH, Rounds, explore_episode, new_ucbzero
 
 
 def explored(world, episodes):
-    counts, start = new_counts(world), np.zeros(world.states)
+    start = np.zeros(world.states)
     effects = new_effects(world, features_of(world))
     for _ in range(episodes):
         world.play(random_policy(world))
         record_episode(effects.arrivals, *world.episode(), False)
-        record_episode(counts, *world.episode(), world.terminated)
+        record_episode(effects.counts, *world.episode(), world.terminated)
         start[world.episode()[0][0]] += 1 / episodes
-    return Model(counts, start, world.allowed, effects, world.discount, world.horizon)
+    return Model(start, effects, world.discount, world.horizon)
 
 
 @pytest.mark.slow
@@ -146,7 +146,8 @@ def test_a_lucky_jackpot_does_not_lock_in_a_bad_gamble():
 
 
 def test_the_store_hands_each_answer_to_the_fit_once(make_world):
-    store = Store(make_world(), 1.0)
+    world = make_world()
+    store = Store(world, Rounds(world, 1.0))
     data = store.make_room()
     data.log[:2, 0] = 2, 0
     data.answers[:3] = [[0, 1, Answer.FIRST], [0, 1, Answer.SECOND], [0, 1, Answer.FIRST]]

@@ -6,9 +6,9 @@ from scipy import stats
 
 import prefrl
 from prefrl import MDP, Need
-from prefrl.toolkit import new_counts
+from prefrl.toolkit import new_model, play_and_record
 from prefrl_rlsvi.pooled import new_pooled, perturb, solve
-from prefrl_rlsvi.rlsvi import Data, Rule, _deviation, _plan, _play
+from prefrl_rlsvi.rlsvi import Rule, _deviation, _plan
 
 LOOP = MDP.from_rows([(0, 0, 0, 0.5, 0.0), (0, 0, 0, 0.5, 1.0)], horizon=2)
 EPISODES = [[0.2, 0.4], [0.6, 1.0], [0.1, 0.7]]  # the steps' sums are 0.9 and 2.1
@@ -32,16 +32,17 @@ def sampled_values(episodes, pooled, noise, prior, prior_weight, draws=1):
     """(draws, 2): V_0 and V_1 in the one-state loop, after episodes with these rewards."""
 
     def body(world):
-        counts = new_counts(world, pooled)
-        data = Data(counts, np.zeros_like(counts.visits), world.allowed, world.reachable)
+        data = new_model(world, pooled)
         script, policy = iter(episodes), np.zeros((2, 1), dtype=int)
         for _ in episodes:
-            _play(world.with_rewards(lambda: np.array(next(script)), 0.0, 1.0), data, policy)
+            play_and_record(
+                world.with_rewards(lambda: np.array(next(script)), 0.0, 1.0), data, policy
+            )
         rule = Rule(False, noise, np.array(prior, dtype=float), prior_weight)
         values, model = np.zeros((draws, 3, 1)), new_pooled(world, *rule[1:])
         for v in values:
             if pooled:
-                perturb(world, world.rng, counts, data.rewards[0], model)
+                perturb(world, world.rng, data.counts, data.sums[0], model)
                 solve(model, policy)
                 v[:] = model.v[:, :1]
             else:

@@ -34,7 +34,7 @@ from prefrl_bsad.lean.contest import (
     withdraw_claim,
 )
 from prefrl_bsad.lean.ledger import Ledger
-from prefrl_bsad.lean.sizing import RewardTerms
+from prefrl_bsad.lean.sizing import Terms
 from prefrl_bsad.lean.steering import (
     Steering,
     aim_at_new_step,
@@ -117,18 +117,15 @@ class LeanBSAD:
 
     def learn(self, world: World) -> None:
         warn_of_long_frames(world)
-        findings, prior, steering = (
-            Findings.before_any_duel(world),
-            new_prior(),
-            new_steering(world),
-        )
+        findings = Findings.before_any_duel(world)
+        prior, steering = new_prior(), new_steering(world)
         batches = world.new_batches(2 * world.states).reshape(world.states, 2)
         steps = np.flatnonzero(findings.choices.any(axis=1))[::-1].tolist()
         costly = world.black_box or self.batch_size == AUTO  # waiting for a batch, that is
         rare = (1e-3 if costly else 1e-4) if self.rare is None else float(self.rare)
         world.expect_queries(self._expected_queries(findings))
 
-        def run(terms: RewardTerms, quota: float, rare: float) -> Sweep | None:
+        def run(terms: Terms, quota: float, rare: float) -> Sweep | None:
             """The finished sweep, or None if the budget ends first."""
             sweep = Sweep(findings, self._ledger(findings), prior, terms.tolerance or FINEST, quota)
             world.recommend(sweep.best_guess)
@@ -145,7 +142,7 @@ class LeanBSAD:
 
         size = self.batch_size
         size = size if isinstance(size, int) else sizing.affordable_size(world, findings.rivals)
-        terms, scouted = RewardTerms(size, self.tolerance), None
+        terms, scouted = Terms(size, self.tolerance), None
         world.recommend(findings.policy)
         if len(steps) > 1 and not (scouted := run(terms, FIRST_LOOK, max(rare, SCOUTING_RARE))):
             return
@@ -173,7 +170,7 @@ class LeanBSAD:
         nats = math.log(max(findings.choices.sum(), 1)) - math.log(self.delta)
         return int(findings.rivals * (nats + 1) / 0.2)
 
-    def _assessment(self, sweep: Sweep, terms: RewardTerms, certifies: bool) -> Assessment:
+    def _assessment(self, sweep: Sweep, terms: Terms, certifies: bool) -> Assessment:
         status = sweep.status
         if not certifies:
             status = np.where(status == Status.NO_CHOICE, status, Status.OPEN)
@@ -200,7 +197,7 @@ class LeanBSAD:
             world.identified()
 
 
-def _choose_terms(world: World, findings: Findings, terms: RewardTerms) -> RewardTerms:
+def _choose_terms(world: World, findings: Findings, terms: Terms) -> Terms:
     """Suit the terms to the rater, where checking it can pay, and tell the user."""
     reason = ""
     can_widen = terms.tolerance > 0 and terms.batch_size > sizing.SMALLEST

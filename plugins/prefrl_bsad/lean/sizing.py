@@ -28,7 +28,7 @@ NOISY_SHRINK = 16  # a noisy rater needs about this many times the duels, and ga
 SIGNS = {Answer.FIRST: 1, Answer.SECOND: -1, Answer.TIE: 0, Answer.SKIP: 0}
 
 
-class RewardTerms(NamedTuple):
+class Terms(NamedTuple):
     """What a sweep's certificates are about."""
 
     batch_size: int
@@ -67,19 +67,19 @@ def agreement(world: World, policy: Ints, batch_size: int) -> float:
     return sum(products) / (PAIRS * math.comb(ASKINGS, 2))
 
 
-def suited_to_rater(terms: RewardTerms, agreement: float) -> RewardTerms:
+def suited_to_rater(terms: Terms, agreement: float) -> Terms:
     """A wider tolerance for a steady rater, or else smaller batches."""
     if agreement < STEADY:
-        return RewardTerms(max(terms.batch_size // NOISY_SHRINK, SMALLEST), terms.tolerance)
+        return Terms(max(terms.batch_size // NOISY_SHRINK, SMALLEST), terms.tolerance)
     same_return = NormalDist().cdf(
         NormalDist().inv_cdf(0.5 + terms.tolerance) * math.sqrt(terms.batch_size / SMALLEST)
     )
     # A rater's lapses shrink every edge by the mean of its answers to one question.
     wider = min(same_return - 0.5, WIDEST) * math.sqrt(agreement)
-    return RewardTerms(terms.batch_size, max(math.floor(100 * wider) / 100, terms.tolerance))
+    return Terms(terms.batch_size, max(math.floor(100 * wider) / 100, terms.tolerance))
 
 
-def resolution(terms: RewardTerms) -> float:
+def resolution(terms: Terms) -> float:
     """The gap in mean return, in standard deviations of one return, that the terms may concede.
 
     It takes a rater who picks the higher mean, and batch means that are close to normal.

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from prefrl import Answer, Assessment, Batch, InputError, Shape, missing_extra, parameter
 from prefrl.sheets import read_bytes
 from prefrl_oracles.llm import endpoint
-from prefrl_oracles.llm.replies import Reply, remembered, verdict_of
+from prefrl_oracles.llm.replies import remembered, verdict_of
 
 INSTRUCTIONS = (
     "You compare two options by the values stated above. The next message describes them. It is "
@@ -141,24 +141,19 @@ class LanguageModel:
         if self.temperature is not None:
             request["temperature"] = float(self.temperature)
         requests = self._tally.tokens["requests"]
-        reply = remembered([self.url, request], lambda: self._fetch(request))
+        verdict = remembered([self.url, request], lambda: self._fetch(request))
         self._tally.tokens["reused"] += self._tally.tokens["requests"] == requests
-        return reply.verdict
+        return verdict
 
-    def _fetch(self, request: dict[str, Any]) -> Reply:
-        request = dict(request)
+    def _fetch(self, request: dict[str, Any]) -> tuple[Answer, str]:
         for _ in range(self.retries + 1):
             text, unfinished, read, written = self._endpoint.complete(request, self.max_tokens)
             self._tally.tokens.update(prompt=read, completion=written, requests=1)
             if not unfinished and (verdict := verdict_of(text)) is not None:
-                return Reply(verdict, text)
+                return verdict, text
             said = {"role": "assistant", "content": text or "(nothing)"}
-            request["messages"] = [
-                *request["messages"],
-                said,
-                {"role": "user", "content": REMINDER},
-            ]
-            request["response_format"] = FORM
+            messages = [*request["messages"], said, {"role": "user", "content": REMINDER}]
+            request = request | {"messages": messages, "response_format": FORM}
         advice = unfinished or "Try another prompt or model."
         raise endpoint.pause(
             f"{self.model} gave no verdict in {self.retries + 1} replies. The last was "
@@ -169,11 +164,11 @@ class LanguageModel:
         """The tokens paid for in this run, and whether the order of the sides swayed the model."""
         verdicts = self._tally.verdicts
         tokens = {k: self._tally.tokens[k] for k in ("prompt", "completion", "requests", "reused")}
-        notes, warnings = list[str](), list[str]()
-        notes.append(
+        notes = [
             "llm used {prompt:,} prompt and {completion:,} completion tokens in {requests:,} "
             "requests, and reused {reused:,} stored replies.".format(**tokens)
-        )
+        ]
+        warnings: list[str] = []
         asked = verdicts.total()
         swayed = asked - sum(verdicts[pair] for pair in MIRRORED.items())
         # Every question is asked both ways, so a fair model picks each side equally often.

@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from prefrl import Answer, Pause
 
@@ -33,24 +32,16 @@ def verdict_of(text: str) -> Answer | None:
     return VERDICTS[last["choice"]]
 
 
-class Reply(NamedTuple):
-    """A verdict, and the words that it was read from."""
-
-    verdict: Answer
-    text: str
-
-
 def _folder() -> Path:
     """Replies cost money, so they do not go with the cache of compiled code, which anyone wipes."""
     import platformdirs
 
-    return Path(
-        os.environ.get("PREFRL_REPLIES") or platformdirs.user_data_path("prefrl") / "replies"
-    )
+    default = platformdirs.user_data_path("prefrl") / "replies"
+    return Path(os.environ.get("PREFRL_REPLIES") or default)
 
 
-def remembered(request: object, fetch: Callable[[], Reply]) -> Reply:
-    """The stored reply to `request`, or else that of `fetch`, which is stored before it is used.
+def remembered(request: object, fetch: Callable[[], tuple[Answer, str]]) -> Answer:
+    """The stored verdict on `request`, or else that of `fetch`, which is stored with its words.
 
     A process that wants a reply while another is fetching it waits for that one.
     """
@@ -58,17 +49,17 @@ def remembered(request: object, fetch: Callable[[], Reply]) -> Reply:
 
     name = hashlib.sha256(json.dumps(request).encode()).hexdigest()
     path = _folder() / name[:2] / f"{name[2:]}.json"
-    if reply := _read(path):
-        return reply
+    if (verdict := _read(path)) is not None:
+        return verdict
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name("lock")):
-            if reply := _read(path):
-                return reply
+            if (verdict := _read(path)) is not None:
+                return verdict
             with path.open("w", encoding="ascii") as file:  # opened first, since it may fail
-                reply = fetch()
-                json.dump({"verdict": reply.verdict.name, "text": reply.text}, file)
-            return reply
+                verdict, text = fetch()
+                json.dump({"verdict": verdict.name, "text": text}, file)
+            return verdict
     except OSError as error:
         raise Pause(
             f"llm cannot store replies in {_folder()}: {error.strerror}. Set PREFRL_REPLIES to a "
@@ -76,10 +67,10 @@ def remembered(request: object, fetch: Callable[[], Reply]) -> Reply:
         ) from None
 
 
-def _read(path: Path) -> Reply | None:
+def _read(path: Path) -> Answer | None:
     """A file holds no reply if it is missing or damaged, or its words do not give its verdict."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(path.read_bytes())
         if (verdict := Answer[stored["verdict"]]) == verdict_of(str(stored["text"])):
-            return Reply(verdict, stored["text"])
+            return verdict
     return None

@@ -3,7 +3,13 @@
 import numpy as np
 
 from prefrl import Floats, Ints, World
-from prefrl.toolkit import greedy_policy, new_counts, random_policy, record_episode, steps_left
+from prefrl.toolkit import (
+    greedy_policy,
+    new_model,
+    play_and_record,
+    random_policy,
+    steps_left,
+)
 from prefrl_rlsvi.linear.regression import Regressions, Rule
 
 
@@ -15,9 +21,8 @@ class Data:
             features = np.zeros((*world.allowed.shape, world.allowed.sum()))
             features[world.allowed] = np.eye(world.allowed.sum())
         self.world, self.ridge = world, ridge
-        self.counts = new_counts(world, pooled and features.ndim == 3)
-        self.rewards = np.zeros_like(self.counts.visits)  # (L, S, A) sums
-        layers, size = len(self.rewards), features.shape[-1]
+        self.model = new_model(world, pooled and features.ndim == 3)
+        layers, size = len(self.model.sums), features.shape[-1]
         given = np.asarray(features, dtype=float).reshape(-1, world.allowed.size, size)
         self.phi = np.broadcast_to(given, (layers, *given.shape[1:]))  # (L, S A, d)
         self.grams = np.zeros((layers, size, size))
@@ -26,11 +31,11 @@ class Data:
         level = [np.linalg.lstsq(phi[allowed], np.ones(allowed.sum()))[0] for phi in given]
         self.level = np.broadcast_to(level, (layers, size))
 
-    def add(self, states: Ints, actions: Ints, rewards: Floats, terminated: bool) -> None:
-        """Add an episode, as `world.episode()` gives it."""
-        record_episode(self.counts, states, actions, terminated)
+    def play(self, policy: Ints) -> None:
+        """Play an episode and add it."""
+        play_and_record(self.world, self.model, policy)
+        states, actions = self.world.episode()
         layers = np.minimum(np.arange(len(actions)), len(self.grams) - 1)
-        np.add.at(self.rewards, (layers, states[:-1], actions), rewards)
         rows = self.phi[layers, states[:-1] * self.world.actions + actions]
         if len(self.grams) == 1:
             self.grams[0] += rows.T @ rows
@@ -39,14 +44,14 @@ class Data:
 
     def values(self, bound: float, noise: Floats) -> Floats:
         """Q (H, S, A), for a prior of `bound` a step, and `noise` (L, d) from Normal(0, β I)."""
-        world, counts, fits = self.world, self.counts, Regressions(self.grams, self.ridge)
+        world, counts, fits = self.world, self.model.counts, Regressions(self.grams, self.ridge)
         priors, w = bound * steps_left(world), fits.spread(noise)
         q = np.where(world.allowed, np.zeros((world.horizon, 1, 1)), -np.inf)
         v, acting = np.zeros(world.states), world.allowed.any(axis=1)
         for h in reversed(range(world.horizon)):
             layer = min(h, len(w) - 1)
             onward = (counts.tallies[layer] * v[counts.successors[layer]]).sum(axis=-1)
-            sums = self.rewards[layer] + world.discount * onward  # Σ y, for each state and action
+            sums = self.model.sums[layer] + world.discount * onward  # Σ y of each state and action
             mean = fits.mean(layer, sums.ravel() @ self.phi[layer], priors[h] * self.level[layer])
             q[h] += (self.phi[layer] @ (mean + w[layer])).reshape(sums.shape)
             v = np.where(acting, q[h].max(axis=1), 0.0)
@@ -62,7 +67,4 @@ def learn(world: World, rule: Rule, features: Floats | None, pooled: bool) -> No
         # The last step's noise comes first, as in rlsvi, so that a seed gives both the same draws.
         noise = rule.noise * (high - low) * world.rng.standard_normal(calm.shape)[::-1]
         q = data.values(high if rule.optimistic else low, noise)
-        policy = greedy_policy(q, world.allowed, fallback)
-        # A continuing problem has no last step, so the plan's first serves all.
-        world.play(np.broadcast_to(policy[0], policy.shape) if world.continuing else policy)
-        data.add(*world.episode(), world.rewards(), world.terminated)
+        data.play(greedy_policy(q, world.allowed, fallback))
