@@ -1,7 +1,7 @@
 """What components declare about themselves, and what learners say of their results."""
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -30,6 +30,7 @@ class Offer(enum.StrEnum):
     TABULAR = "tabular"  # learns in a `World`
     CONTINUOUS = "continuous"  # learns in a `ContinuousWorld`
     EARLIER_ANSWERS = "earlier answers"  # starts from `world.earlier_comparisons()`
+    STATEMENTS = "statements"  # honours stated worths, and `world.requirements`
     FEW_QUESTIONS = "few questions"  # is suggested when another would wear a person out
     NUMBERS = "numbers"  # turns comparisons into numbers for its parameter `inner`
     PLANNER = "planner"  # trains on a learned reward, unless the user names another
@@ -47,6 +48,24 @@ class Budget:
     episodes: int | None = None
     queries: int | None = None
     steps: int | None = None
+
+
+@attrs.frozen
+class Requirement:
+    """An outcome's expected total is at most `bound` if `sign` is 1, and at least that if -1."""
+
+    outcome: int
+    sign: int
+    bound: float
+
+    def met(self, totals: Sequence[float]) -> bool:
+        """Whether these expected totals meet it, up to rounding. Unknown ones do not."""
+        slack = 1e-9 * (1 + abs(self.bound))
+        return bool(len(totals)) and self.sign * (totals[self.outcome] - self.bound) <= slack
+
+    def text(self, labels: Labels) -> str:
+        """As a user writes it."""
+        return f"{labels.outcomes[self.outcome]}{'<=' if self.sign > 0 else '>='}{self.bound:.15g}"
 
 
 @attrs.frozen
