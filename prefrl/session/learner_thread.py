@@ -1,14 +1,14 @@
 """Turns a run inside out, so that its caller takes questions and gives answers.
 
 A learner calls its oracle from deep inside compiled code. So it runs on a thread of its own,
-which stands still at each question. The two threads never work at the same time.
+which stands still at each question, unless it has asked to train `meanwhile`.
 """
 
 import contextlib
 import functools
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 from numpy.random import Generator
@@ -49,6 +49,7 @@ class LearnerThread:
         self.last = carried[-1] if carried else None  # the latest answer that the learner has
         self.carried = len(carried)
         self._earlier = carried
+        self.meanwhile: Callable[[], object] | None = None  # the learner's work during a question
         self._picks = Picks()
         self._picks.add(carried)
         self._budget = budget = composition.settings.max_queries
@@ -111,8 +112,8 @@ class LearnerThread:
         """The result of the ended run, or else the result so far."""
         if self._so_far is None:
             with _thread_pools().limit(limits=1):
-                self._so_far = self._whole(self._ended or self._run.so_far())
-        return self._so_far
+                self._so_far = self._ended or self._run.so_far()
+        return self._whole(self._so_far)
 
     def _whole(self, result: Result) -> Result:
         """The run's result with the carried answers."""
@@ -153,7 +154,12 @@ class LearnerThread:
 
     def compare(self, first: Batch, second: Batch, rng: Generator) -> Answer:
         """The run's oracle, on the learner's thread."""
+        work, self.meanwhile = self.meanwhile, None
+        if work:  # which moves the counters, so the result is taken first
+            self._so_far = self._run.so_far()
         self._turns.put((shown(first), shown(second)))
+        if work:
+            work()
         if (answer := self._answers.get()) is None:
             raise Pause
         return answer
