@@ -56,7 +56,8 @@ class Labels:
     where more is, and otherwise 0. `attributes` maps a name to a number or a word for each state.
     In a continuous problem `states` names the parts of an observation, `actions` the choices or
     the parts of an action, and `action_sizes` is the shape of a `Box` action. `action_form` tells
-    `unflatten` the types and the nesting of an action that is no single number.
+    `unflatten` the types and the nesting of an action that is no single number, and `state_form`
+    those of an observation.
     """
 
     states: tuple[str, ...] = attrs.field(default=(), converter=_names)
@@ -76,6 +77,7 @@ class Labels:
         factory=dict, converter=_columns, hash=False, repr=False
     )
     action_form: Any = attrs.field(default=None, eq=False, repr=False)
+    state_form: Any = attrs.field(default=None, eq=False, repr=False)
 
     def meaning(
         self, outcomes: Iterable[str] | None = None, attributes: Mapping[str, Any] | None = None

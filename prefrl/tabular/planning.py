@@ -1,6 +1,7 @@
 """Exact dynamic programming on a table, for rewards that are discounted sums.
 
-A policy is actions (rows, S), whose last row serves later steps, or their chances (S, A).
+A policy is actions (rows, S), whose last row serves later steps, or their chances, (rows, S, A) or
+(S, A).
 """
 
 from collections.abc import Iterator
@@ -65,7 +66,7 @@ def policy_value(
     for step in reversed(range(horizon or len(policy))):
         q = backup(mdp, step, values, discount, rewards)
         if policy.dtype.kind == "f":
-            values = (q * policy).sum(axis=1)
+            values = (q * weights_at(mdp, policy, step)).sum(axis=1)
         else:
             values = q[every, policy[min(step, len(policy) - 1)]]
     return float(mdp.start @ values)
@@ -88,9 +89,10 @@ def action_weights(mdp: MDP, actions: Ints) -> Floats:
 
 def weights_at(mdp: MDP, policy: Ints | Floats, step: int) -> Floats:
     """(S, A): the chance that a policy takes each action at a step."""
+    row: Any = policy[min(step, len(policy) - 1)]
     if policy.dtype.kind == "f":
-        return np.asarray(policy)
-    return action_weights(mdp, np.asarray(policy[min(step, len(policy) - 1)]))
+        return np.asarray(row if policy.ndim == 3 else policy)
+    return action_weights(mdp, row)
 
 
 def stationary_values(
