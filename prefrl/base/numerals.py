@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import InputError
 
 _PIECE_ROWS = 4096
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SPELLINGS = str.maketrans("−–⁄’٫٪", "--/'.%", "$€£¥₹")
 EITHER_WAY = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")  # 1,234 is a thousand or about one
 _WRITTEN = {
@@ -28,15 +30,43 @@ _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹]\s*[-–−]\s*|[-–−]\s*[$€£
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """Such as 1,250 or 0.33: never with an exponent, unless the number is tiny."""
+    """Such as 1,250, 0.33 or 0.000035, and 3.2 × 10³⁰ for what is too long to read.
+
+    Anything below a millionth of a millionth is taken for the rounding error of 0.
+    """
+    if not math.isfinite(value):
+        return "unknown" if math.isnan(value) else "infinite" if value > 0 else "-infinite"
+    if abs(value) < 1e-12:
+        return "0"
+    if abs(value) >= 1e15:
+        leading, power = f"{value:.{min(digits, 3) - 1}e}".split("e")
+        return f"{float(leading):g} × 10{str(int(power)).translate(_SUPERSCRIPTS)}"
     rounded = float(f"{value:.{digits}g}")
-    return f"{value:,.0f}" if abs(rounded) >= 10 ** (digits - 1) else f"{rounded + 0.0:.{digits}g}"
+    if abs(rounded) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return f"{Decimal(repr(rounded)).normalize():,f}"
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """Such as 35%, or <1% and >99%: it is 0% or 100% only if the share is, but for rounding."""
+    least = 10.0 ** -(decimals + 2)
+    if 1e-12 < share < least / 2:
+        return f"<{least:.{decimals}%}"
+    if 1 - least < share < 1 - 1e-12:
+        return f">{1 - least:.{decimals}%}"
+    return f"{share:z,.{decimals}%}"
+
+
+def duration(seconds: float) -> str:
+    """Such as 0.04 s, 75 s, 9 min or 2.5 h."""
+    size, unit = (1, "s") if seconds < 120 else (60, "min") if seconds < 7200 else (3600, "h")
+    return f"{figure(seconds / size, 2)} {unit}"
 
 
 def counted(count: int, plural: str) -> str:
     """Such as "1 query" or "1,200 ties"."""
     singular = "query" if plural == "queries" else plural.removesuffix("s")
-    return f"{count:,} {singular if count == 1 else plural}"
+    return f"{figure(count)} {singular if count == 1 else plural}"
 
 
 def read_numbers(

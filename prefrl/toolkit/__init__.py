@@ -26,6 +26,7 @@ from prefrl.toolkit.model import (
     steps_left,
 )
 from prefrl.toolkit.navigator import Navigator, aim_navigator, navigate, new_navigator
+from prefrl.toolkit.panel import Panel, fit_panel
 from prefrl.toolkit.reward_fit import RewardFit
 
 __all__ = [
@@ -38,12 +39,14 @@ __all__ = [
     "Features",
     "Finite",
     "Navigator",
+    "Panel",
     "RewardFit",
     "aim_navigator",
     "best_action",
     "cautious_policy",
     "duel_once",
     "explore_step",
+    "fit_panel",
     "flatten",
     "frame_length",
     "greedy_policy",
