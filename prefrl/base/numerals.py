@@ -26,6 +26,8 @@ _WRITTEN = {
     )
     for mark, group in (".,", ",.")
 }
+CELL_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|[A-ZÜ¡_]+!)( in cell \w+)?|#\S+ in cell \w+")
+_UNIT = re.compile("[$€£¥₹%]")
 _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹]\s*[-–−]\s*|[-–−]\s*[$€£¥₹]")
 
 
@@ -70,24 +72,43 @@ def counted(count: int, plural: str) -> str:
 
 
 def read_numbers(
-    cells: NDArray[Any], lines: Ints, delimiter: str, columns: Sequence[int], names: Sequence[str]
+    cells: NDArray[Any],
+    lines: Ints,
+    delimiter: str,
+    columns: Sequence[int],
+    names: Sequence[str],
+    missing: set[str],
 ) -> Floats:
     """See `Sheet.numbers`."""
     marks = _decimal_marks(cells, columns, delimiter)
     foreign = set(".,") - marks if len(marks) == 1 else set(".,")
     parse = functools.lru_cache(2**16)(lambda text: _number(text, marks, foreign))
-    values = np.empty((len(cells), len(columns)))
+    values = np.full((len(cells), len(columns)), np.nan)
+    units: dict[str, dict[str, str]] = {name: {} for name in names}  # with a cell that has each
     for rows, column, texts in _pieces(cells, columns):
+        filled, seen = np.arange(rows.start, rows.start + len(texts)), units[names[column]]
+        if not missing.isdisjoint(texts):
+            filled = filled[[text not in missing for text in texts]]
+            texts = [text for text in texts if text not in missing]
         if (plain := _plain_numbers(texts, foreign)) is not None:
-            values[rows, column] = plain
+            values[filled, column] = plain
+            if len(large := np.flatnonzero(np.abs(values[filled, column]) > 1)):
+                seen.setdefault("", f"{texts[large[0]]!r} at line {lines[filled[large[0]]]}")
             continue
-        for row, text in enumerate(texts, rows.start):
+        for row, text in zip(filled.tolist(), texts, strict=True):
             try:
-                values[row, column] = parse(text)
+                values[row, column] = value = parse(text)
             except ValueError as error:
                 raise InputError(
                     f"At line {lines[row]}: the {names[column]} {text[:60]!r} {error}."
                 ) from None
+            unit = sign[0] if (sign := _UNIT.search(text)) else ""
+            if unit not in seen and (unit or abs(value) > 1):
+                seen[unit] = f"{text!r} at line {lines[row]}"
+    for name, seen in units.items():
+        # A plain number may stand beside a currency. Beside percentages, only a share may.
+        if len(cases := [case for unit, case in seen.items() if unit or "%" in seen]) > 1:
+            raise InputError(f"The {name} has two units: {cases[0]}, and {cases[1]}. Use one.")
     return values
 
 
@@ -135,8 +156,8 @@ def _plain_numbers(texts: list[str], foreign: set[str]) -> list[float] | None:
 
 def _number(text: str, marks: set[str], foreign: set[str]) -> float:
     """Raises a ValueError that completes the sentence "the cell ..."."""
-    if not text:
-        return math.nan
+    if CELL_ERROR.fullmatch(text):
+        raise ValueError("is a formula's error, or one that was never calculated")
     if plain := _plain_numbers([text.removesuffix("%")], foreign):
         return plain[0] / 100 if text.endswith("%") else plain[0]
     if _ACCOUNTING_ZERO.fullmatch(text):

@@ -3,12 +3,22 @@
 import re
 import unicodedata
 
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\xad\u200b\u200e\u200f\ufeff]")
+
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot drive a terminal."""
     return "".join(
         c if c.isprintable() or c in "\u200c\u200d\xa0\u3000" else ascii(c)[1:-1] for c in text
     )
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same: composed letters, and single plain spaces."""
+    if name.isascii() and name.isalnum():
+        return name
+    visible = _INVISIBLE.sub("", name).replace("−", "-")
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def loosely(name: str) -> str:

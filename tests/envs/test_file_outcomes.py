@@ -98,14 +98,14 @@ def test_a_table_takes_a_sheet_and_an_encoding(tmp_path, kind, rows):
     assert kind(tmp_path / "a.csv", encoding="cp850").build().labels.states == ("été", "fin")
 
 
-def test_the_warning_about_a_workbooks_empty_cells_mentions_errors(tmp_path, caplog):
+def test_a_broken_reward_in_a_workbook_is_refused_by_its_cell(tmp_path):
     book = pytest.importorskip("openpyxl").Workbook()
     book.active.append(["state", "action", "next_state", "probability", "reward"])
     book.active.append(["s", "a", "end", 1, 1])
     book.active.append(["s", "b", "end", 1, "#DIV/0!"])
     book.save(tmp_path / "a.xlsx")
-    File(tmp_path / "a.xlsx").build()
-    assert "at line 3. A formula's error" in caplog.text
+    with pytest.raises(InputError, match="line 3: '#DIV/0! in cell E3'"):
+        File(tmp_path / "a.xlsx").build()
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Bools, Floats, InputError, Ints, Labels, limits
-from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet, refuse
+from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet, refuse, tidy
 from prefrl_envs.files import header
-from prefrl_envs.files.naming import Naming, codes, tidy
+from prefrl_envs.files.naming import Naming, codes
 
 TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "x": True}
 TRUTHS |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
@@ -55,6 +55,7 @@ class Columns:
         self.at = form.find(self.headings, sheet.lines[0], taken)
         self.sheet = _body(sheet, self.at, form)
         used = {*taken, *self.at.values()}
+        self.sheet.refuse_errors(used)
         advice = dict(self._unused(used)) | dict(form.doubts(self.headings, self.at, used))
         self.remarks = [
             f"The column {self.headings[at]!r} is ignored. {words}" for at, words in advice.items()
@@ -65,11 +66,6 @@ class Columns:
     def lines(self) -> Ints:
         """Each row's line in the file."""
         return self.sheet.lines
-
-    @property
-    def _unseen_errors(self) -> str:
-        note = " A formula's error, such as #DIV/0!, reads as empty too."
-        return note if self.sheet.workbook else ""
 
     def text(self, column: str) -> NDArray[Any]:
         """A column's cells, which are empty if the table lacks it."""
@@ -88,7 +84,7 @@ class Columns:
             f"the {column} is missing. Every row needs its own {advice}, parted by "
             f"{self.sheet.delimiter!r}. Remove totals, and begin notes with '# '."
         )
-        refuse((self.text(column) == "") & rows, self.lines, lambda _: why + self._unseen_errors)
+        refuse((self.text(column) == "") & rows, self.lines, lambda _: why)
 
     def numbers(self, *columns: str) -> dict[str, Floats]:
         """Those of these columns that the table has, with NaN for an empty cell.
@@ -135,7 +131,6 @@ class Columns:
         if (blank := self.lines[rows & np.isnan(values)]).size:
             self.remarks.append(
                 f"Empty {what} count as 0. The first of {blank.size} is at line {blank[0]}."
-                + self._unseen_errors
             )
         return np.asarray(np.nan_to_num(values) + 0.0)  # so that -0 is 0
 

@@ -14,7 +14,7 @@ MOST_WARNINGS = 10
 OUTCOMES = "Columns that tell what happens in a step, each with any sign: [cost:-,served:+,late]."
 ATTRIBUTES = "Columns that describe a row's state, such as [day,wear]."
 SHEET = "The sheet of an .xlsx workbook. Otherwise the one that has such a table."
-ENCODING = "That of a text file, if it is not UTF-8, UTF-16 or Windows-1252."
+ENCODING = "That of a text file. Otherwise it is detected."
 
 
 def reading(name: object, read: Callable[[], tuple[MDP, Iterable[str]]]) -> MDP:

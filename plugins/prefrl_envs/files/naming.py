@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,18 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Ints, Labels
+from prefrl.sheets import tidy
 
 WHOLE = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0{4,}|(?<=\b\d)\.000)?")
-INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\xad\u200b\u200e\u200f\ufeff]")
 CHUNK = 65_536
-
-
-def tidy(name: str) -> str:
-    """One spelling for names that look the same: composed letters, and single plain spaces."""
-    if name.isascii() and name.isalnum():
-        return name
-    visible = INVISIBLE.sub("", name).replace("−", "-")
-    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def _whole(name: str) -> int | None:

@@ -32,7 +32,7 @@ def read_transitions(source: Source, start: object) -> tuple[MDP, Iterator[str]]
     values = columns.numbers("probability", "reward", "step")
     chance, step = values["probability"], values.get("step")
     if "%" in columns.headings[columns.at["probability"]] and np.nanmax(chance) > 1:
-        chance = chance / np.where(np.strings.endswith(text["probability"], "%"), 1, 100)
+        chance = chance / 100
     reward, outcomes = columns.amounts(moves)
 
     rows: Ints | Bools | slice = slice(None) if moves.all() else moves  # a slice spares a copy
@@ -134,10 +134,6 @@ def _doubts(
     for index, meant in typos.lookalikes(states, terminal | ((enters + mdp.start) == 0), uses):
         found = "has no rows, so it is terminal" if terminal[index] else "is never entered"
         yield f"{first(index)} {found}. Is it a typo of {meant!r}?"
-    for index, name in enumerate(states.names):
-        if name.startswith("# ") and terminal[index]:
-            why = "since rows that begin with '# ' are comments"
-            yield f"{first(index)} is terminal, {why}. Rename it."
     for index in typos.strays(states, terminal, uses):
         yield (
             f"{first(index)} has no rows, so it is terminal. It does not fit among the numbers of "
