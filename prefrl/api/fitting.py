@@ -6,18 +6,14 @@ from pathlib import Path
 import attrs
 
 from prefrl.base.errors import InputError
-from prefrl.base.numerals import counted
-from prefrl.base.warnings import collect_warnings, warn
-from prefrl.data.trajectories import Answer
-from prefrl.feedback.choices import Choices
+from prefrl.base.warnings import collect_warnings
+from prefrl.feedback.choices import SKIP, Choices
 from prefrl.feedback.files import Source, read_answers, title_of
 from prefrl.feedback.matching import match
 from prefrl.models.fit import Fit
-from prefrl.models.policy import Policy
 from prefrl.problems.base import Problem
 from prefrl.problems.building import build_environment, build_problem
 from prefrl.protocols.likes import EnvironmentLike, OracleLike
-from prefrl.reports.evidence import Evidence, planned, unvaried
 from prefrl.runs.policy_io import PolicyLike, kept_policy
 
 
@@ -38,72 +34,45 @@ def fit(
     """
     if baseline is not None and (env is None or out is None):
         raise InputError("A baseline is compared on the page, so it needs --env and --out.")
-    with collect_warnings() as warnings:
-        result, choices, problem = _fit(answers, env, link, horizon, discount, out is None)
-        kept = None if baseline is None or problem is None else kept_policy(baseline, problem)
-        for warning in result.warnings:
-            warn(warning)
-    result = attrs.evolve(result, warnings=tuple(warnings))
-    if out is not None:
-        evidence = _evidence(result, choices, Path(title_of(answers)).name, problem, kept)
-        from prefrl.reports.explanation import write_explanation
+    from prefrl.inference.fit import Fitter
 
-        write_explanation(evidence, Path(out), [answers, baseline])
+    with collect_warnings() as warnings:
+        notes, problem = list[str](), None
+        if env is not None:
+            any_length = out is None and horizon is None and discount is None
+            built = build_environment(env)
+            problem = build_problem(built, None, 1 if any_length else horizon, discount)[0]
+        choices = _choices(answers, problem, discount or 1.0, notes)
+        result = Fitter(choices, link).fit()
+        kept = None if baseline is None or problem is None else kept_policy(baseline, problem)
+    result = attrs.evolve(result, notes=tuple(notes), warnings=tuple(warnings))
+    if out is not None:
+        from prefrl.reports.fit import write_fit
+
+        inputs = [title_of(given) for given in (answers, baseline) if isinstance(given, str | Path)]
+        write_fit(result, choices, Path(title_of(answers)).name, problem, kept, Path(out), inputs)
     return result
 
 
-def _fit(
-    answers: Source,
-    env: object,
-    link: OracleLike,
-    horizon: int | None,
-    discount: float | None,
-    unplanned: bool,
-) -> tuple[Fit, Choices, Problem | None]:
-    from prefrl.inference.fit import Fitter
-
-    found, notes, problem = read_answers(answers), list[str](), None
-    if env is not None:
+def _choices(source: Source, problem: Problem | None, discount: float, notes: list[str]) -> Choices:
+    found = read_answers(source)
+    if problem is not None:
         if isinstance(found, Choices) and found.are_items:
             raise InputError(
-                f"{title_of(answers)} compares items, not episodes, so it takes no environment."
+                f"{title_of(source)} compares items, not episodes, so it takes no environment."
             )
-        built = build_environment(env)
-        any_length = unplanned and horizon is None and discount is None
-        problem = build_problem(built, None, 1 if any_length else horizon, discount)[0]
-        given = list(found.feedback()) if isinstance(found, Choices) else found
-        found = match(given, problem, notes)
-    choices = found if isinstance(found, Choices) else Choices.of(found, discount or 1.0)
-    routes = () if isinstance(found, Choices) else [f.sides[0][0] for f in found]
-    if routes and not any(route.outcomes or route.amounts for route in routes):
-        notes.append(
-            "The answers record no outcomes, so these are weights of states and actions. "
-            "--env with outcomes=[...] supplies some."
+        found = match(
+            list(found.feedback()) if isinstance(found, Choices) else found, problem, notes
         )
-    if skips := int((choices.answers == Answer.SKIP).sum()):
+    if not isinstance(found, Choices):
+        if not (found := [feedback for feedback in found if feedback.worth is None]):
+            raise InputError(f"{title_of(source)} holds stated worths, and no comparisons.")
+        if not any(f.sides[0][0].outcomes or f.sides[0][0].amounts for f in found):
+            notes.append(
+                "The answers record no outcomes, so these are weights of states and actions. "
+                "--env with outcomes=[...] supplies some."
+            )
+        found = Choices.of(found, discount)
+    if skips := int((found.chosen == SKIP).sum()):
         notes.append(f"Skipped or blank answers are left out: {skips:,} of them.")
-    return attrs.evolve(Fitter(choices, link).fit(), notes=tuple(notes)), choices, problem
-
-
-def _evidence(
-    result: Fit, choices: Choices, title: str, problem: Problem | None, baseline: Policy | None
-) -> Evidence:
-
-    voted = choices.answers != Answer.SKIP
-    evidence = Evidence(
-        title=title,
-        lead=f"This rests on {counted(result.answers, 'answers')}.",
-        checks=result.checks(),
-        names=tuple(result.weights),
-        draws=result.draws,
-        unvaried=()
-        if choices.are_items
-        else unvaried(choices.names, choices.first[voted], choices.second[voted]),
-        scores=result.weights,
-        raters=result.raters,
-        notes=result.notes,
-        warnings=result.warnings,
-    )
-    if problem is None:
-        return evidence
-    return attrs.evolve(planned(evidence, problem), baseline=baseline)
+    return found

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
+UNIT = re.compile(r"\s*\(.*\)|\s*\[.*\]")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\xad\u200b\u200e\u200f\ufeff]")
 
 
@@ -26,11 +28,20 @@ def loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
+def key_of(name: str) -> str:
+    """A name without its letter case, and with one mark between its words. It keeps its unit."""
+    return re.sub(r"[\s_-]+", "_", loosely(tidy(name)))
+
+
 def heading_key(heading: str) -> str:
     """A heading without case, spaces, punctuation or a unit in brackets, as in `Reward (EUR)`."""
-    text = (
-        unicodedata.normalize("NFKC", heading[:200])
-        .casefold()
-        .translate({0x2032: "'", 0x2019: "'"})
-    )
+    text = loosely(heading[:200]).translate({0x2032: "'", 0x2019: "'"})
     return re.sub(r"\(.*\)|\[.*\]|[^\w']|_", "", text).removeprefix("'")
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    names = list(names)
+    if len(names) > most + 1:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -22,7 +22,8 @@ from prefrl.cli import options
 def fit(file: str, as_json: bool, **given: Any) -> None:
     """Fit weights to comparisons that you already have.
 
-    FILE is a study, its exported answers, or a table of items or of totals.
+    FILE is a study, its exported answers, or a table of items, of totals or of options. Columns
+    can be picked as in 'FILE,question=NAME,rater=NAME,outcomes=[A,B]'.
     """
     from prefrl.views.fit import fit_view
 

@@ -2,9 +2,10 @@
 
 import collections
 import functools
+import itertools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
@@ -13,6 +14,7 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import InputError
+from prefrl.base.text import UNIT, key_of
 from prefrl.data.feedback import Feedback
 from prefrl.data.labels import Labels
 from prefrl.data.routes import Route, totals_only
@@ -20,13 +22,19 @@ from prefrl.data.spaces import Real
 from prefrl.data.trajectories import Answer
 from prefrl.feedback.choices import Choices
 from prefrl.feedback.export import portable
-from prefrl.feedback.files import DataFrame, Source, key_of, read_answers, title_of
+from prefrl.feedback.files import DataFrame, Source, read_answers, title_of
+from prefrl.feedback.tables import rater_name
 from prefrl.problems.base import Problem
 
 Files: TypeAlias = Source | Sequence[Source]
 MOST_ANSWERS = 100_000
 MOST_REASONS = 3
-UNIT = re.compile(r"\(.*\)|\[.*\]")
+# A unit that multiplies its numbers, such as k€, cannot be what a name without one means.
+SCALED = re.compile(
+    r"[(\[].*(\b(k|mn|bn|thousands?|millions?|cents?|pence|[km](eur|usd|gbp))\b|000|%"
+    r"|m[$€£¥]|[$€£¥] ?m)",
+    re.IGNORECASE,
+)
 
 
 class _Unmatched(Exception):
@@ -46,9 +54,12 @@ def read_once(files: Sequence[Source]) -> list[Feedback]:
     A sheet of questions may be handed to several raters, so two who are named never share one.
     """
     kept: list[Feedback] = []
+    spellings: dict[str, str] = {}
     holders: dict[str | None, list[tuple[Feedback, Source]]] = collections.defaultdict(list)
     for file, answers in zip(files, _with_ids(files), strict=True):
         for feedback in answers:
+            if feedback.rater and (name := rater_name(feedback.rater, spellings)) != feedback.rater:
+                feedback = attrs.evolve(feedback, rater=name)
             twins = [
                 (twin, holder)
                 for twin, holder in holders[feedback.id]
@@ -97,12 +108,34 @@ def _with_ids(files: Sequence[Source]) -> list[list[Feedback]]:
 
 def _episodes(file: Source) -> list[Feedback]:
     found = read_answers(file)
-    if not isinstance(found, Choices):
-        return found
-    if found.are_items:
-        raise InputError(f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them.")
-    limits.require_at_most(len(found.answers), MOST_ANSWERS, "earlier answers")
-    return list(found.feedback())
+    if isinstance(found, Choices):
+        if found.are_items:
+            raise InputError(
+                f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them."
+            )
+        pairs = int(found.counts @ (found.sizes - 1))
+    else:
+        pairs = sum(feedback.count * (1 + len(feedback.others)) for feedback in found)
+    limits.require_at_most(pairs, MOST_ANSWERS, "earlier answers")
+    return list(_as_pairs(found.feedback() if isinstance(found, Choices) else found))
+
+
+def _as_pairs(answers: Iterable[Feedback]) -> Iterator[Feedback]:
+    """Single comparisons, which every learner takes. A chosen option beats each of the rest."""
+    swaps = itertools.cycle([False, True])  # so that the winner is not always first
+    for feedback in answers:
+        if feedback.count == 1 and not feedback.others:
+            yield feedback
+            continue
+        first, *rest = feedback.sides
+        for number, other in enumerate(rest * feedback.count):
+            sides, answer = [first, other], feedback.answer
+            if feedback.others and answer == Answer.FIRST and next(swaps):
+                sides, answer = [other, first], Answer.SECOND
+            own_id = feedback.id and f"{feedback.id}.{number}"
+            yield Feedback.of(
+                sides, answer, rater=feedback.rater, id=own_id, labels=feedback.labels
+            )
 
 
 def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> list[Feedback]:
@@ -162,6 +195,7 @@ class _Translator:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._labels = problem, problem.labels
         self.remarks = collections.Counter[str]()  # each completes the sentence "They ..."
+        self._units: dict[str, str] = {}  # the first name with a unit that stood for each outcome
 
     @functools.cached_property
     def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -173,6 +207,9 @@ class _Translator:
         """Both sides. It raises `_Unmatched` if neither their steps nor their totals fit."""
         labels, remarks = feedback.labels, self.remarks
         theirs, columns = labels.outcomes, _columns(self._labels.outcomes, labels.outcomes)
+        for name, at in zip(self._labels.outcomes, columns, strict=True):
+            if at is not None and key_of(theirs[at]) != key_of(name):
+                self._require_one_unit(name, theirs[at])
         foreign = [
             f"differ in {name!r}, which is not an outcome of this problem"
             for name in self._foreign(feedback, columns)
@@ -200,6 +237,17 @@ class _Translator:
             tuple(totals_only([0.0 if at is None else t[at] for at in columns], n) for t, n in side)
             for side in sides
         ]
+
+    def _require_one_unit(self, ours: str, theirs: str) -> None:
+        """One of the two names has a unit, and the other has none."""
+        other = self._units.setdefault(ours, theirs)
+        if key_of(other) != key_of(theirs) or SCALED.search(ours + theirs):
+            raise InputError(
+                f"The answers have {theirs!r}, and "
+                f"{'the problem has ' + repr(ours) if other == theirs else repr(other)}, so their "
+                "units may differ. Convert one, and give both the same name."
+            )
+        self.remarks[f"have {theirs!r}, which is taken to be in the unit of {ours!r}"] += 1
 
     def _foreign(self, feedback: Feedback, columns: list[int | None]) -> list[str]:
         """The outcomes in which the sides differ, and which the problem does not have."""

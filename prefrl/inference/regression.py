@@ -1,4 +1,8 @@
-"""Regression through a link: the first side wins with probability link(x · weights)."""
+"""Regression through a link: the first side wins with probability link(x · weights).
+
+Among several options, each has the log odds against the first that it would have in a pair. Under
+the logistic link that is the multinomial logit. Axes: J options, N questions, d weights.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,13 +13,8 @@ from scipy import optimize, sparse, special
 from prefrl.base.arrays import Floats
 
 REACH, POINTS = 40.0, 16_001  # where a link is tabulated
-STEERING = 100_000  # answers whose curvature is enough to steer the search
+STEERING = 100_000  # questions whose curvature is enough to steer the search
 SURE = 1e-9  # beyond this chance of an upset, a link's log odds go on in a straight line
-
-
-def _softplus(odds: Floats) -> Floats:
-    """log(1 + exp(odds)), several times as fast as np.logaddexp."""
-    return np.asarray(np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds))))
 
 
 class Link:
@@ -36,73 +35,101 @@ class Link:
         at = np.clip(place, 0, len(self._rises) - 1).astype(np.int64)
         return self._odds[at] + (place - at) * self._rises[at], self._rises[at] / self._step
 
-    def losses(self, leads: Floats, wins: Floats) -> Floats:
-        """The log loss of each answer, in nats."""
-        odds = self.log_odds(leads)[0]
-        return _softplus(odds) - wins * odds
+
+class Design(NamedTuple):
+    """Questions, their answers, and the link between the two."""
+
+    x: Any  # ((J - 1) N, d), sparse or dense: the first option less the second, then the third...
+    offered: Floats  # (J, N) 0, or far below it for an option that a question did not have
+    shares: Floats  # (J, N) of the answer that went to each option. A tie is shared.
+    counts: Floats  # (N,)
+    link: Link
+
+    def counted(self, counts: Floats) -> "Design":
+        """With other counts, and without the questions that have none."""
+        kept = counts > 0
+        x = self.x[np.tile(kept, len(self.shares) - 1)]
+        return Design(x, self.offered[:, kept], self.shares[:, kept], counts[kept], self.link)
+
+    def log_chances(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Those of the options (..., J, N) under `weights` (..., d), and the link's slopes."""
+        leads = (self.x @ weights.T).T.reshape(*weights.shape[:-1], -1, len(self.counts))
+        odds, slopes = self.link.log_odds(leads)
+        logs = np.concatenate([np.zeros_like(odds[..., :1, :]), -odds], axis=-2) + self.offered
+        logs -= logs.max(axis=-2, keepdims=True)
+        return logs - np.log(np.exp(logs).sum(axis=-2, keepdims=True)), slopes
+
+    def loss(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The log loss of all answers in nats, and its slope in the lead of each row of `x`."""
+        logs, slopes = self.log_chances(weights)
+        residuals = self.counts * slopes * (self.shares[1:] - np.exp(logs[..., 1:, :]))
+        return -(self.shares * logs).sum(axis=-2) @ self.counts, residuals.ravel()
+
+    def information(self, weights: Floats) -> Floats:
+        """(d, d): Fisher's."""
+        logs, slopes = self.log_chances(weights)
+        pulls = np.exp(logs[1:]) * slopes
+        if len(pulls) == 1:
+            return self.squares(np.sqrt(self.counts * pulls * slopes * np.exp(logs[0])).ravel())
+        spread = self.squares(np.sqrt(self.counts * pulls * slopes).ravel())
+        questions = np.arange(len(self.counts))
+        return spread - self.squares((np.sqrt(self.counts) * pulls).ravel(), questions)
+
+    def squares(self, factors: Floats, groups: Any = None) -> Floats:
+        """(d, d): Σ vvᵀ, for v a row of `x` times its factor, or their sum over a group (N,)."""
+        rows = np.arange(len(factors))
+        places = rows if groups is None else np.tile(groups, len(self.shares) - 1)
+        sums = sparse.csr_array((factors, (places, rows))) @ self.x
+        product = sums.T @ sums
+        return np.asarray(product.toarray() if sparse.issparse(product) else product)
 
 
-class Estimate(NamedTuple):
-    """The most probable weights (d,), and the information (d, d) in the answers and prior."""
-
-    weights: Floats
-    information: Floats
-
-
-def regress(
-    x: Any, wins: Floats, link: Link, spread: float, start: Floats | None = None, slack: float = 0.0
-) -> Floats:
-    """Fit `x` (N, d), sparse or dense, under a normal prior of this `spread`, by Fisher scoring.
+def regress(design: Design, spread: float, slack: float, start: Floats | None = None) -> Floats:
+    """The most probable weights under a normal prior of this `spread`, by Fisher scoring.
 
     It stops early once a step gains less than `slack` in mean log loss.
     """
-    size, stride = x.shape[1], 1 + len(wins) // STEERING
-    sample = x[::stride]
+    size, answers, stride = (
+        design.x.shape[1],
+        design.counts.sum(),
+        1 + len(design.counts) // STEERING,
+    )
+    sample = design.counted(design.counts * stride * (np.arange(len(design.counts)) % stride == 0))
 
     def objective(weights: Floats) -> tuple[float, Floats]:
-        odds, slopes = link.log_odds(x @ weights)
-        loss = _softplus(odds).sum() - wins @ odds + weights @ weights / (2 * spread**2)
-        return float(loss), ((special.expit(odds) - wins) * slopes) @ x + weights / spread**2
+        loss, residuals = design.loss(weights)
+        pull = weights / spread**2
+        return float(loss + weights @ pull / 2), residuals @ design.x + pull
 
     losses = [np.inf]
 
     def stop_if_settled(intermediate_result: Any) -> None:
         losses.append(intermediate_result.fun)
-        if 0 < losses[-2] - losses[-1] < slack * len(wins):
+        if 0 < losses[-2] - losses[-1] < slack * answers:
             raise StopIteration
 
-    settings: Any = {"gtol": 1e-7 * len(wins) ** 0.75, "maxiter": 60, "initial_trust_radius": 3.0}
+    settings: Any = {"gtol": 1e-7 * answers**0.75, "maxiter": 60, "initial_trust_radius": 3.0}
     found = optimize.minimize(
         objective,
         np.zeros(size) if start is None else start,
         method="trust-ncg",
         jac=True,
-        hess=lambda weights: information(sample, link, spread, weights, stride),
+        hess=lambda weights: sample.information(weights) + np.eye(size) / spread**2,
         callback=stop_if_settled,
         options=settings,
     )
     return np.asarray(found.x)
 
 
-def information(x: Any, link: Link, spread: float, weights: Floats, times: int = 1) -> Floats:
-    """(d, d): what the prior and the answers `x`, each that many `times`, tell of the weights."""
-    odds, slopes = link.log_odds(x @ weights)
-    chances = special.expit(odds)
-    product = x.T @ (sparse.diags_array(times * chances * (1 - chances) * slopes**2) @ x)
-    dense = product if isinstance(product, np.ndarray) else product.toarray()
-    return np.asarray(dense + np.eye(len(weights)) / spread**2)
+def resampled(design: Design, spread: float, weights: Floats, covariance: Floats) -> Floats:
+    """(M, d) posterior draws where it is far from normal, by random-walk Metropolis in parallel."""
+    rng, chains, size = np.random.default_rng(0), 1000, len(weights)
+    stride = np.linalg.cholesky(covariance).T * 2.4 / np.sqrt(size)
 
+    def energy(draws: Floats) -> Floats:
+        return np.asarray(design.loss(draws)[0] + np.square(draws).sum(axis=1) / (2 * spread**2))
 
-def resampled(x: Floats, wins: Floats, link: Link, spread: float, fit: Estimate) -> Floats:
-    """(N, d) posterior draws where it is far from normal, by random-walk Metropolis in parallel."""
-    rng, chains, size = np.random.default_rng(0), 1000, len(fit.weights)
-    stride = np.linalg.cholesky(np.linalg.inv(fit.information)).T * 2.4 / np.sqrt(size)
-
-    def energy(weights: Floats) -> Floats:
-        prior = np.square(weights).sum(axis=1) / (2 * spread**2)
-        return np.asarray(link.losses(weights @ x.T, wins).sum(axis=1) + prior)
-
-    draws = np.tile(fit.weights, (chains, 1))
+    draws = np.tile(weights, (chains, 1))
     energies = energy(draws)
     for _ in range(30 * size):
         moved = draws + rng.normal(size=draws.shape) @ stride

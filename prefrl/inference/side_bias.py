@@ -18,12 +18,11 @@ class Picks:
         self._counts: dict[str | None, Counter[Answer]] = {}
 
     def add(self, answers: Iterable[Feedback]) -> None:
-        """Between sides that are the same, any pick is as good as the other."""
+        """Between sides that are the same, any pick is as good as the other. And the sides in a
+        table of totals need not have been shuffled."""
         for feedback in answers:
-            if (
-                feedback.answer in (Answer.FIRST, Answer.SECOND)
-                and feedback.sides[0] != feedback.sides[1]
-            ):
+            told = len(feedback.first[0]) and feedback.sides[0] != feedback.sides[1]
+            if told and feedback.answer in (Answer.FIRST, Answer.SECOND):
                 self._counts.setdefault(feedback.rater, Counter())[feedback.answer] += 1
 
     def assess(self) -> Assessment:

@@ -1,12 +1,12 @@
 """What `prefrl fit` finds."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from prefrl.base.arrays import Floats
+from prefrl.base.numerals import percent
 
 CLOSE = 0.002  # nats of held-out loss, within which no link is called better than another
 
@@ -15,7 +15,9 @@ CLOSE = 0.002  # nats of held-out loss, within which no link is called better th
 class Fit:
     """Weights on the link's scale with 90% intervals, and how well they predict unseen answers.
 
-    `side_bias` is the lead that a side has from being shown first. `draws` (N, K) are posterior
+    `side_bias` is the lead that a side has from being shown first, if the file tells which was.
+    `p_value` is the chance that coin flips would show so much of a pattern. `best` has the leading
+    items' chances of being the best, and `panel` how raters differ. `draws` (N, K) are posterior
     weights of outcomes, and None for items.
     """
 
@@ -25,9 +27,14 @@ class Fit:
     weights: Mapping[str, Mapping[str, float]]
     held_out_loss: float | None
     held_out_accuracy: float | None
+    chance_loss: float
     links: Mapping[str, float | None]
-    side_bias: Mapping[str, float]
+    side_bias: Mapping[str, float] | None
+    side_bias_fitted: bool
+    p_value: float
+    best: Mapping[str, float] | None
     raters: Mapping[str, Mapping[str, Any]]
+    panel: Mapping[str, Any] | None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     draws: Floats | None = attrs.field(default=None, eq=False, repr=False)
@@ -48,25 +55,24 @@ class Fit:
         lines = [("Answers", f"{self.answers:,}, of which {ties}")]
         if self.held_out_loss is not None:
             right = self.held_out_accuracy
-            share = "" if right is None else f", and {right:.0%} of decisive answers right"
-            loss = f"a log loss of {self.held_out_loss:.3f} (a coin has 0.693)"
+            share = "" if right is None else f", and {percent(right)} of decisive answers right"
+            loss = f"a log loss of {self.held_out_loss:.3f} (chance has {self.chance_loss:.3f})"
             lines.append(("Held out", f"{loss}{share}"))
             ranked = sorted((loss, name) for name, loss in self.links.items() if loss is not None)
             listed = ", ".join(f"{name} {loss:.3f}" for loss, name in ranked)
-            as_good = self.held_out_loss - ranked[0][0] < max(CLOSE, 2 / self.answers)
-            best = (
-                f"none is clearly better than {self.link}"
-                if as_good
-                else f"{ranked[0][1]} fits best"
-            )
-            if ranked[0][0] >= math.log(2):
+            best = f"{ranked[0][1]} fits best"
+            if ranked[0][0] >= self.chance_loss - 1e-9:
                 best = "none predicts better than a coin"
-            lines.append(("Links", f"{best}: {listed}"))
-        estimate, low, high = self.side_bias.values()
-        sway = "no side is clearly favoured"
-        if not low <= 0 <= high:
-            sway = f"raters favour the side shown {'first' if estimate > 0 else 'second'}"
-        lines.append(
-            ("Order", f"{sway}: being first adds {estimate:.2f} ({low:.2f} to {high:.2f})")
-        )
+            elif self.held_out_loss - ranked[0][0] < max(CLOSE, 2 / self.answers):
+                best = f"none is clearly better than {self.link}"
+            if len(ranked) > 1:
+                lines.append(("Links", f"{best}: {listed}"))
+        if self.side_bias is not None:
+            estimate, low, high = self.side_bias.values()
+            sway = "no side is clearly favoured"
+            if self.side_bias_fitted:
+                sway = f"raters {'favour' if estimate > 0 else 'avoid'} the side shown first"
+                sway += ", and the weights allow for that"
+            adds = f"being first adds {estimate:z.2f} ({low:z.2f} to {high:z.2f})"
+            lines.append(("Order", f"{sway}: {adds}"))
         return lines

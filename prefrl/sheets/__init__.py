@@ -1,8 +1,11 @@
 """Reads tables as people, spreadsheets and programs save them, for plugins that take a file."""
 
+import difflib
 import io
+import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +21,18 @@ from prefrl.base.numerals import CELL_ERROR, read_numbers
 from prefrl.base.text import heading_key, tidy
 from prefrl.sheets import delimited, formats
 
-__all__ = ["Sheet", "heading_key", "read_bytes", "read_sheet", "refuse", "tidy"]
+__all__ = [
+    "Sheet",
+    "codes",
+    "column_named",
+    "heading_key",
+    "read_bytes",
+    "read_sheet",
+    "refuse",
+    "tidy",
+]
+
+_CHUNK = 65_536
 
 
 @attrs.frozen(eq=False)
@@ -61,6 +75,35 @@ def refuse(faults: Bools, lines: Ints, why: Callable[[int], str]) -> None:
     if faults.any():
         row = int(faults.argmax())
         raise InputError(f"At line {lines[row]}: {why(row)}")
+
+
+def codes(columns: Sequence[NDArray[Any]]) -> tuple[list[str], list[Ints]]:
+    """The different texts in order of appearance, and each column as positions among them."""
+    seen: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    coded = []
+    for column in columns:
+        blocks = (column[at : at + _CHUNK].tolist() for at in range(0, len(column), _CHUNK))
+        texts = itertools.chain.from_iterable(blocks)
+        coded.append(np.fromiter(map(seen.__getitem__, texts), np.int64, len(column)))
+    return list(seen), coded
+
+
+def column_named(header: list[str], name: str, what: str, kind: str = "column") -> int:
+    """The position of the column that the user names for `what`, such as an outcome."""
+    found = [at for at, cell in enumerate(header) if cell == name]
+    found = found or [
+        at for at, cell in enumerate(header) if heading_key(name) == heading_key(cell) != ""
+    ]
+    if len(found) > 1:
+        same = " and ".join(repr(header[at]) for at in found[:2])
+        raise InputError(f"The {what} {name!r} could be the {kind}s {same}. Rename one.")
+    if not found:
+        known = {heading_key(cell): cell for cell in header if cell}
+        nearest = difflib.get_close_matches(heading_key(name), known, n=1)
+        listed = ", ".join(map(repr, list(known.values())[:30]))
+        advice = f"Did you mean {known[nearest[0]]!r}? " if nearest else ""
+        raise InputError(f"It has no {kind} for the {what} {name!r}. {advice}It has {listed}.")
+    return found[0]
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -54,7 +54,7 @@ def fit_panel(
     raters: Ints,
     counts: Floats | None = None,
     rng: Generator | None = None,
-    side_bias: float = 0.0,
+    side_bias: Floats | float = 0.0,
 ) -> Panel:
     """Fit N `answers`, each given `counts` times by one of the `raters` 0 to R - 1.
 
@@ -68,7 +68,7 @@ def fit_panel(
     rows = _by_rater(raters, np.flatnonzero(signs), rng)
     x = (differences / units * signs[:, None])[rows]
     weights = (rows >= 0) * (1.0 if counts is None else np.asarray(counts)[rows])
-    offsets = signs[rows] * side_bias / LOGIT
+    offsets = (signs * side_bias / LOGIT)[rows]
     varied, alike = (_Posterior(x, weights, offsets, vary) for vary in (True, False))
     size, people = len(units), len(rows)
     overfit = (size - 1) * min(people - 1, size / 2) / 2  # half a nat for each free entry of Σ

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import MDP, InputError, Labels, limits
-from prefrl.sheets import read_bytes
-from prefrl_envs.files import header
+from prefrl.sheets import column_named, read_bytes
 from prefrl_envs.files.columns import Source
 from prefrl_envs.files.naming import Naming
 from prefrl_envs.files.starts import read_start
@@ -66,8 +65,8 @@ def _load(
             limits.require_at_most(size, limits.FILE_BYTES, "bytes, once unpacked,")
             limits.require_memory(3 * size, "Its arrays")
             files = archive.files
-            named = [files[header.named(files, name, "outcome", "array")] for name in outcomes]
-            named += [files[header.named(files, n, "attribute", "array")] for n in attributes]
+            named = [files[column_named(files, name, "outcome", "array")] for name in outcomes]
+            named += [files[column_named(files, n, "attribute", "array")] for n in attributes]
             keys = _meanings(files)
             return (
                 {name: np.asarray(archive[key]) for name, key in keys.items()},

@@ -11,9 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Bools, Floats, InputError, Ints, Labels, limits
-from prefrl.sheets import Sheet, heading_key, read_bytes, read_sheet, refuse, tidy
+from prefrl.sheets import (
+    Sheet,
+    codes,
+    column_named,
+    heading_key,
+    read_bytes,
+    read_sheet,
+    refuse,
+    tidy,
+)
 from prefrl_envs.files import header
-from prefrl_envs.files.naming import Naming, codes
+from prefrl_envs.files.naming import Naming
 
 TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "x": True}
 TRUTHS |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
@@ -45,11 +54,11 @@ class Columns:
         limits.require_at_most(len(source.outcomes), limits.OUTCOMES, "outcomes")
         names = Labels().meaning(source.outcomes).outcomes
         self._outcomes = {
-            written: header.named(self.headings, name, "outcome")
+            written: column_named(self.headings, name, "outcome")
             for written, name in zip(source.outcomes, names, strict=True)
         }
         self._attributes = {
-            n: header.named(self.headings, n, "attribute") for n in source.attributes
+            n: column_named(self.headings, n, "attribute") for n in source.attributes
         }
         taken = [*self._outcomes.values(), *self._attributes.values()]
         self.at = form.find(self.headings, sheet.lines[0], taken)

@@ -120,21 +120,3 @@ STEPS = Form(
     ("episode", "state", "action"),
     "It looks like a log of episodes, which is given as log:FILE.",
 )
-
-
-def named(header: list[str], name: str, what: str, kind: str = "column") -> int:
-    """The position of the column that a spec names as an outcome or attribute."""
-    found = [at for at, cell in enumerate(header) if cell == name]
-    found = found or [
-        at for at, cell in enumerate(header) if heading_key(name) == heading_key(cell) != ""
-    ]
-    if len(found) > 1:
-        same = " and ".join(repr(header[at]) for at in found[:2])
-        raise InputError(f"The {what} {name!r} could be the {kind}s {same}. Rename one.")
-    if not found:
-        known = {heading_key(cell): cell for cell in header if cell}
-        nearest = difflib.get_close_matches(heading_key(name), known, n=1)
-        listed = ", ".join(map(repr, list(known.values())[:30]))
-        advice = f"Did you mean {known[nearest[0]]!r}?" if nearest else f"It has {listed}."
-        raise InputError(f"It has no {kind} for the {what} {name!r}. {advice}")
-    return found[0]

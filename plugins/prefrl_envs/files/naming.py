@@ -1,8 +1,6 @@
 """Numbers the states or actions of a file."""
 
-import itertools
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import Ints, Labels
-from prefrl.sheets import tidy
+from prefrl.sheets import codes, tidy
 
 WHOLE = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0{4,}|(?<=\b\d)\.000)?")
-CHUNK = 65_536
 
 
 def _whole(name: str) -> int | None:
@@ -61,17 +58,6 @@ def number(columns: Sequence[NDArray[Any]], slack: int) -> tuple[Naming, list[In
     written, coded = codes(columns)
     naming, indices = _naming(list(map(tidy, written)), slack)
     return naming, [indices[column] for column in coded]
-
-
-def codes(columns: Sequence[NDArray[Any]]) -> tuple[list[str], list[Ints]]:
-    """The different texts in order of appearance, and each column as positions among them."""
-    seen: defaultdict[str, int] = defaultdict(itertools.count().__next__)
-    coded = []
-    for column in columns:
-        blocks = (column[at : at + CHUNK].tolist() for at in range(0, len(column), CHUNK))
-        texts = itertools.chain.from_iterable(blocks)
-        coded.append(np.fromiter(map(seen.__getitem__, texts), np.int64, len(column)))
-    return list(seen), coded
 
 
 def labels_of(states: Naming, actions: Naming) -> Labels:
