@@ -16,7 +16,7 @@ from prefrl.base.warnings import warn
 from prefrl.data.trajectories import Answer
 from prefrl.feedback.choices import SKIP, TIE, Choices
 from prefrl.inference import pooled
-from prefrl.inference.pooled import FLAT, WEAK, Estimate
+from prefrl.inference.pooled import FLAT, WEAK, Z90, Estimate
 from prefrl.inference.regression import Design, Link, regress, resampled
 from prefrl.models.fit import Fit
 from prefrl.protocols.parts import SimulatedOracle
@@ -32,7 +32,7 @@ UNBOUNDED = 15.0  # a standard error that only the flat prior limits
 SAMPLED = 20_000  # the most questions × weights² for which a posterior is sampled
 SLACK = 1e-4  # nats: fits that only predict need not be finer than their losses are shown
 FAINT = 0.02  # a lead so small that the fit takes neither side
-CLEAR = 3.0  # standard errors
+CLEAR, SLIGHT = 3.0, 0.2  # a side bias is clear beyond so many standard errors, and these log odds
 CONTENDERS = 50  # items among which the best is sought
 PANEL_RATERS = 3000  # the busiest ones
 # With more items or outcomes, or more raters × weights², raters have no weights of their own.
@@ -136,7 +136,7 @@ class Fitter:
             held_out_accuracy=accuracy,
             chance_loss=float(np.average(np.log((design.offered == 0).sum(0)), 0, design.counts)),
             links=losses,
-            side_bias=_interval(table[:, size]) if biased else side_bias,
+            side_bias=side_bias,
             side_bias_fitted=biased,
             p_value=luck,
             best=self._best(spread) if self._items and self._levels.all() else None,
@@ -152,14 +152,14 @@ class Fitter:
         """It joins the design if it is clear, or is likely and would move a weight by its error."""
         sided = pooled.with_side_bias(self._design)
         fit = self._estimate(sided, WEAK)
-        bias, radius = fit.weights[-1], fit.radii[-1]
-        moves = np.abs(fit.covariance[-1, :-1] / fit.covariance[-1, -1] * bias) * pooled.Z90
+        bias, error = fit.weights[-1], np.sqrt(fit.covariance[-1, -1])
+        moves = np.abs(fit.covariance[-1, :-1] * bias) / error**2 > fit.radii[:-1] / Z90
+        clear = abs(bias) > max(CLEAR * error, SLIGHT / sided.link.steepness)
         # Where one side always wins, the file may simply list the winner there.
         varied = np.count_nonzero(sided.shares[:, self._chosen != TIE].any(axis=1)) > 1
-        errors = pooled.Z90 if (moves > fit.radii[:-1]).any() else CLEAR
-        if varied and abs(bias) > errors * radius / pooled.Z90:
+        if varied and (clear or (moves.any() and abs(bias) > Z90 * error)):
             self._design = sided
-        return _interval(bias + np.array([0, -radius, radius]))
+        return _interval(bias + Z90 * np.array([0, -error, error]))
 
     def _best(self, spread: float) -> dict[str, float]:
         """The likeliest items' chances of being the best, if all are drawn with this `spread`.

@@ -70,9 +70,9 @@ class Fit:
         if self.side_bias is not None:
             estimate, low, high = self.side_bias.values()
             sway = "no side is clearly favoured"
-            if self.side_bias_fitted:
-                sway = f"raters {'favour' if estimate > 0 else 'avoid'} the side shown first"
-                sway += ", and the weights allow for that"
+            if low * high > 0:
+                sway = f"raters favour the side shown {'first' if estimate > 0 else 'second'}, "
+                sway += "which the weights allow for" if self.side_bias_fitted else "it seems"
             adds = f"being first adds {estimate:z.2f} ({low:z.2f} to {high:z.2f})"
             lines.append(("Order", f"{sway}: {adds}"))
         return lines

@@ -153,9 +153,8 @@ class _Posterior:
         return np.sum(self._counts * (np.log(chance) - (site - np.log(narrowed)) / 2), axis=-1)
 
     def _sort_raters(self, evidence: Floats) -> None:
-        """The chance of each kind for each rater. How common outliers and coins are is learned."""
+        """The chance of each kind for each rater. How common each kind is, is learned too."""
         shares = SHARES_WEIGHT * SHARES + self._kinds.sum(axis=1)
-        shares[:-2] = shares[:-2].sum() * SHARES[:-2] / SHARES[:-2].sum()
         coin = np.sum(self._counts * np.log(_chance(self._offsets)), axis=-1)
         joint = np.vstack([evidence, coin]) + np.log(shares / shares.sum())[:, None]
         if not self._vary:
