@@ -10,10 +10,12 @@ features come in blocks, of which a learner picks some:
     outcomes   (K,)       the problem's own outcomes
 
 In a continuous problem they are the outcomes, and the output of a network that reads each step.
+Either may have a further block, `bends`: the output of a network that reads a step's outcomes.
 """
 
+import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,12 +36,31 @@ KINDS = "cells", "arrivals", "endings", "cutoffs", "outcomes"
 
 
 class FeatureMap:
-    """φ has `size` entries. `blocks` says where each kind lies, and the outcomes come last."""
+    """φ has `size` entries, and `blocks` says where each kind lies. The outcomes and their `bends`
+    come last."""
 
     size: int
     blocks: dict[str, slice]
     discount: float
     labels: Labels
+    bends: Network | None = None
+    _horizon = 0
+
+    def with_bends(self, bends: Network) -> Self:
+        """The same features, and then the output of `bends` for a step's outcomes."""
+        made, width = copy.copy(self), bends(np.zeros(len(self.labels.outcomes))).size
+        made.bends = bends
+        made._lay_out(self._tree()["sizes"] | {"bends": width})
+        return made
+
+    @property
+    def measured(self) -> slice:
+        """Where the features lie that depend on a step's outcomes alone."""
+        return slice(self.blocks.get("outcomes", slice(self.size, None)).start, self.size)
+
+    def measure(self, outcomes: Floats) -> Floats:
+        """Those features, for the `outcomes` (N, K) of N steps."""
+        return outcomes if self.bends is None else np.hstack([outcomes, self.bends(outcomes)])
 
     def _lay_out(self, sizes: dict[str, int]) -> None:
         ends = np.cumsum(list(sizes.values())).tolist()
@@ -57,12 +78,16 @@ class FeatureMap:
             if len(trajectory):
                 total += self.discount ** np.arange(len(trajectory)) @ self.steps(trajectory)
             elif "outcomes" in self.blocks and trajectory.outcomes is not None:
-                total[self.blocks["outcomes"]] += trajectory.outcomes[0]
+                if self._horizon == 1:  # so that totals are a step's outcomes
+                    total[self.measured] += self.measure(trajectory.outcomes)[0]
+                else:
+                    total[self.blocks["outcomes"]] += trajectory.outcomes[0]
         return total / len(batch)
 
     def _tree(self) -> dict[str, Any]:
         sizes = {kind: block.stop - block.start for kind, block in self.blocks.items()}
-        return {"sizes": sizes, "discount": self.discount, "labels": self.labels.to_dict()}
+        tree = {"sizes": sizes, "discount": self.discount, "labels": self.labels.to_dict()}
+        return tree | {"bends": self.bends and self.bends._tree()}
 
     @staticmethod
     def _from_tree(tree: dict[str, Any], function: Any) -> "FeatureMap":
@@ -77,6 +102,8 @@ class FeatureMap:
             made = object.__new__(Features)
             made.columns, made._horizon = tree["columns"], tree["horizon"]
         made.discount, made.labels = tree["discount"], Labels.from_dict(tree["labels"])
+        if tree.get("bends"):
+            made.bends = Network._from_tree(tree["bends"], None)
         made._lay_out(tree["sizes"])
         return made
 
@@ -136,13 +163,25 @@ class Features(FeatureMap):
 
     def count(self, trajectories: Sequence[Trajectory]) -> "csr_array":
         """(N, size): φ of each trajectory, as sparse rows."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, hstack
 
-        parts = [self._read(trajectory) for trajectory in trajectories]
+        parts = [
+            self._entries(t.states, t.actions, t.start, None, *self._end(t)) for t in trajectories
+        ]
         rows = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
         steps, columns, amounts = map(np.concatenate, zip(*parts, strict=True))
         shape = len(parts), self.size + 1
-        return csr_array((amounts * self.discount**steps, (rows, columns)), shape)[:, :-1]
+        events = csr_array((amounts * self.discount**steps, (rows, columns)), shape)
+        if self.measured.start == self.size:
+            return events[:, :-1]
+        width = len(self.labels.outcomes)
+        each = [
+            np.zeros((len(t), width)) if t.outcomes is None else t.outcomes for t in trajectories
+        ]
+        weights = self.discount ** np.concatenate([np.arange(len(t)) for t in each])
+        sums = csr_array((weights, np.arange(len(weights)), np.cumsum([0, *map(len, each)])))
+        totals = csr_array(sums @ self.measure(np.vstack(each)))
+        return csr_array(hstack([events[:, : self.measured.start], totals], format="csr"))
 
     def table(self, theta: Floats) -> Floats:
         """The cells of `theta` (size,) as rewards (L, S, A), with 0 where there is no feature."""
@@ -153,8 +192,11 @@ class Features(FeatureMap):
         return np.asarray(np.bincount(columns, weights, self.size + 1)[:-1], dtype=float)
 
     def _read(self, t: Trajectory) -> tuple[Ints, Ints, Floats]:
-        cut = t.truncated or (t.start + len(t) == self._horizon and not t.terminated)
-        return self._entries(t.states, t.actions, t.start, t.outcomes, t.terminated, cut)
+        return self._entries(t.states, t.actions, t.start, t.outcomes, *self._end(t))
+
+    def _end(self, t: Trajectory) -> tuple[bool, bool]:
+        """Whether a trajectory ends by itself, and whether it is cut off."""
+        return t.terminated, t.truncated or t.start + len(t) == self._horizon
 
     def _entries(
         self,
@@ -178,6 +220,7 @@ class Features(FeatureMap):
             columns.append(last.start + states[-1:])
         amounts = [np.ones(sum(map(len, steps)))]
         if "outcomes" in blocks and outcomes is not None:
+            outcomes = self.measure(outcomes)
             step, column = outcomes.nonzero()
             steps.append(step)
             columns.append(blocks["outcomes"].start + column)
@@ -213,7 +256,8 @@ class ContinuousFeatures(FeatureMap):
         found: Floats = self.network(self.rows(t.states[:-1], t.actions, t.states[1:], ends))
         if not (missing := self.size - found.shape[1]):
             return found
-        return np.hstack([found, np.zeros((len(t), missing)) if t.outcomes is None else t.outcomes])
+        rest = np.zeros((len(t), missing)) if t.outcomes is None else self.measure(t.outcomes)
+        return np.hstack([found, rest])
 
     def _tree(self) -> dict[str, Any]:
         return super()._tree() | {"network": self.network._tree(), "choices": self.choices}

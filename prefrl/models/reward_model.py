@@ -45,9 +45,19 @@ class RewardModel:
     """A step's reward is `weights` (size,) times its `features`, up to a positive factor.
 
     `draws` (N, K) are equally likely posterior weights of the problem's outcomes, and `raters` has
-    the same for each rater, if they want different things. `parts` may say, for a few named groups
-    of features, what share of the reward's variation each explains.
+    the same for each rater, if they want different things. Where the reward bends along an outcome,
+    its weight is the average slope, and `shapes` has its curve. `parts` may say, for a few named
+    groups of features, what share of the reward's variation each explains. A share is negative if
+    less of the thing is better.
     """
+
+    class Curve(NamedTuple):
+        """How a step's reward bends along one outcome, such as "best near 0.7"."""
+
+        text: str
+        best: float | None  # the amount that is best, if it lies inside the range
+        amounts: Floats
+        rewards: Floats
 
     features: FeatureMap = attrs.field(repr=False)
     weights: Floats = attrs.field(repr=False)
@@ -55,6 +65,7 @@ class RewardModel:
     raters: Mapping[str, Floats] = attrs.field(factory=dict, repr=False)
     parts: Mapping[str, float] = attrs.Factory(dict)
     _known: Known | None = attrs.field(default=None, repr=False)
+    shapes: Mapping[str, Curve] = attrs.field(factory=dict, repr=False)
 
     def __call__(
         self,
@@ -102,6 +113,14 @@ class RewardModel:
         """The reward of each step."""
         return np.asarray(self.features.steps(trajectory) @ self.weights)
 
+    def bend(self, outcomes: Floats) -> Floats:
+        """(N,): what N steps with these `outcomes` (N, K) earn beyond their weighted sum."""
+        if self.features.bends is None:
+            return np.zeros(len(outcomes))
+        rows, which = np.unique(outcomes, axis=0, return_inverse=True)
+        earned = self.features.bends(rows) @ self.weights[self.features.blocks["bends"]]
+        return np.asarray(earned[which.ravel()])
+
     def score(self, batch: Sequence[Trajectory]) -> float:
         """The mean return of one side of a comparison."""
         return float(self.features.mean(batch) @ self.weights)
@@ -130,12 +149,13 @@ class RewardModel:
             "raters": list(self.raters.items()),
             "parts": dict(self.parts),
             "known": self._known,
+            "shapes": list(self.shapes.items()),
         }
 
     @classmethod
     def _from_tree(cls, tree: dict[str, Any], function: Any = None) -> "RewardModel":
         features = FeatureMap._from_tree(tree["features"], function)
         known = tree["known"] and Known(*tree["known"])
-        return cls(
-            features, tree["weights"], tree["draws"], dict(tree["raters"]), tree["parts"], known
-        )
+        shapes = {name: cls.Curve(*curve) for name, curve in tree.get("shapes", ())}
+        raters = dict(tree["raters"])
+        return cls(features, tree["weights"], tree["draws"], raters, tree["parts"], known, shapes)
