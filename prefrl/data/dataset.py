@@ -25,11 +25,13 @@ class Dataset:
     terminated: Bools  # for each episode
     rewards: Floats | None = None
     outcomes: Floats | None = None  # (N, K)
+    next_masks: Bools | None = None  # (N, A): the actions that each next state allows
 
     @classmethod
     def of(cls, episodes: Sequence[Trajectory]) -> "Dataset":
         """The steps of one or more trajectories, without rewards."""
         outcomes = [t.outcomes for t in episodes if t.outcomes is not None]
+        masks = [t.masks[1:] for t in episodes if t.masks is not None]
         return cls(
             offsets=np.cumsum([0, *map(len, episodes)]),
             states=np.concatenate([t.states[:-1] for t in episodes]),
@@ -37,6 +39,7 @@ class Dataset:
             next_states=np.concatenate([t.states[1:] for t in episodes]),
             terminated=np.array([t.terminated for t in episodes]),
             outcomes=np.concatenate(outcomes) if outcomes else None,
+            next_masks=np.concatenate(masks) if masks else None,
         )
 
     def __len__(self) -> int:

@@ -35,7 +35,8 @@ class Trajectory:
     continuous one the observations and any `Box` actions are rows of floats. `rewards` holds the
     environment's step rewards, or zeros where it has none or they are hidden. `outcomes` is
     (steps, K), if the problem has any. An episode that ended by itself is `terminated`, and one
-    that was cut off is `truncated`. A clip that stops earlier is neither.
+    that was cut off is `truncated`. A clip that stops earlier is neither. `masks` has the allowed
+    actions (A,) beside each state, in a continuous problem that has an action mask.
 
     Where only the totals of an episode are known, it has no steps and one row of `outcomes`.
     """
@@ -48,6 +49,7 @@ class Trajectory:
     truncated: bool = False
     outcomes: Floats | None = None
     origin: Origin | None = attrs.field(default=None, repr=False)
+    masks: Bools | None = attrs.field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -64,6 +66,7 @@ class Trajectory:
             self.truncated and last,
             None if self.outcomes is None else self.outcomes[begin:end],
             origin and Origin(origin.seed, np.concatenate([origin.lead, self.actions[:begin]])),
+            None if self.masks is None else self.masks[begin : end + 1],
         )
 
 

@@ -1,20 +1,23 @@
 """The world of a continuous problem. See `protocols.ContinuousWorld`."""
 
 import contextlib
+import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Bools, Floats
 from prefrl.base.errors import ContractError, Stopped
 from prefrl.data.dataset import Dataset
 from prefrl.data.declarations import Budget
-from prefrl.data.trajectories import Origin, Trajectory
+from prefrl.data.trajectories import Answer, Batch, Origin, Trajectory
 from prefrl.engine.base_host import BaseHost
 from prefrl.engine.base_world import RunInputs, RunOutputs, SharedWorld
 from prefrl.engine.episodes import is_running
+from prefrl.models.network import Network
 from prefrl.problems.continuous import ContinuousProblem
 from prefrl.protocols.continuous_world import Actor
 from prefrl.protocols.parts import Learner, Planning
@@ -28,12 +31,36 @@ class ContinuousHost(BaseHost):
     def __init__(self, problem: ContinuousProblem, oracle: Any, budget: Budget, seed: int) -> None:
         super().__init__(problem, oracle, budget, seed)
         self._seeds = int(self.environment_rng.integers(2**62))  # where a learner's seeds begin
+        self.meanwhile: Callable[[], None] | None = None
+        self.mask: Bools | None = None
         self._begin(0, [])
+
+    def consult(self, first: Batch, second: Batch) -> Answer:
+        """The learner's work comes between question and answer, whether or not a person thinks."""
+        work, self.meanwhile = self.meanwhile, None
+        if work is None:
+            return super().consult(first, second)
+        if hasattr(self.oracle, "meanwhile") and self._copyable:
+            self.oracle.meanwhile = lambda: self.attempt("learner", work)
+            return super().consult(first, second)
+        answer = super().consult(first, second)
+        self.attempt("learner", work)
+        return answer
+
+    @functools.cached_property
+    def _copyable(self) -> bool:
+        """If not, a person's clips are drawn on the simulator itself, so it must stand still."""
+        try:
+            copy.deepcopy(self.problem.model)
+        except Exception:
+            return False
+        return True
 
     def _begin(self, seed: int, states: list[Floats]) -> None:
         self._seed, self._states = seed, states
         self._actions: list[Any] = []
         self._facts: list[Floats | None] = []
+        self._masks = [self.mask]
         self.paid: list[float] = []
 
     def reset(self, seed: int | None) -> Floats:
@@ -46,6 +73,7 @@ class ContinuousHost(BaseHost):
         self._rng = np.random.default_rng(own := int(own) % 2**62)
         if (state := self.attempt("environment", self.problem.model.reset, self._rng)) is None:
             raise Stopped
+        self.mask = self.attempt("environment", self.problem.model.mask)
         self._begin(own, [state])
         core.episodes += 1
         core.clock, core.live, core.terminated = 0, True, False
@@ -63,6 +91,8 @@ class ContinuousHost(BaseHost):
         self._states.append(step.arrival)
         self._actions.append(action)
         self._facts.append(step.outcomes)
+        self.mask = self.attempt("environment", model.mask)
+        self._masks.append(self.mask)
         self.paid.append(step.reward)
         core.clock = clock = len(self.paid)
         core.steps += 1
@@ -75,14 +105,18 @@ class ContinuousHost(BaseHost):
 
     def play(self, policy: Actor, seed: int | None = None, steps: int | None = None) -> Trajectory:
         state, core = self.reset(seed), self.core
+        network = policy if isinstance(policy, Network) else lambda state, *_: policy(state)
         while core.live and core.clock != steps:
-            state = self.step(policy(state))
+            state = self.step(network(state, core.clock, self.mask))
         core.live = False
         return self.trajectory()
 
     def trajectory(self, start: int = 0) -> Trajectory:
         """The episode so far, with its true rewards. Only a whole one has an `origin`."""
-        actions = np.array(self._actions[start:])
+        actions, masks = np.array(self._actions[start:]), None
+        if any(mask is not None for mask in self._masks):
+            every = np.ones(self.problem.model.choices, dtype=bool)
+            masks = np.array([every if mask is None else mask for mask in self._masks[start:]])
         return Trajectory(
             np.array(self._states[start:]),
             actions,
@@ -92,6 +126,7 @@ class ContinuousHost(BaseHost):
             bool(self.paid) and self._cut,
             np.array(self._facts[start:]) if self.problem.labels.outcomes else None,
             None if start else Origin(self._seed, actions[:0]),
+            masks,
         )
 
 
@@ -115,6 +150,7 @@ class PlainWorld(SharedWorld):
         self.observation_space = simulator.observation_space
         self.action_space = simulator.action_space
         self.start: Actor | None = inputs.start
+        self.later_steps = 0
         self._source, self._watch, self._replay = source, watch, replay
         # By the id of the policy that a planner gave last: that policy, its learner and the planner
         self._planners: dict[int, tuple[Actor, Learner, Learner]] = {}
@@ -127,6 +163,13 @@ class PlainWorld(SharedWorld):
     @property
     def steps(self) -> int:
         return self._core.steps - self._before.steps
+
+    @property
+    def mask(self) -> Bools | None:
+        return self._host.mask
+
+    def meanwhile(self, work: Callable[[], None] | None) -> None:
+        self._host.meanwhile = work
 
     def running(self) -> bool:
         return is_running(self._core)
@@ -187,6 +230,7 @@ class PlainWorld(SharedWorld):
         start: Actor | None = None,
         watch: Callable[[Trajectory], None] | None = None,
         replay: Sequence[Trajectory] = (),
+        later_steps: int = 0,
     ) -> Actor:
         _, owner, planner = self._planners.pop(id(start), (None, None, learner))
         if owner != learner:
@@ -197,6 +241,7 @@ class PlainWorld(SharedWorld):
         inner = PlainWorld(self._host, outputs, inputs, source, watch, replay)
         cap, core.last_start = core.last_start, min(core.last_start, core.steps + steps - 1)
         inner.budget = Budget(steps=max(core.last_start + 1 - core.steps, 0))
+        inner.later_steps = later_steps
         try:
             with self.practice(), contextlib.suppress(Stopped):
                 planner.learn(inner)

@@ -7,14 +7,18 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Bools, Floats
 from prefrl.base.errors import InputError, suggest
+from prefrl.models.rule import Rule
 
+NORM_EPSILON = 1e-6
 ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
+    "arcsinh": np.arcsinh,
     "cos": np.cos,
     "exp": np.exp,
     "relu": lambda x: np.maximum(x, 0.0),
+    "rint": np.rint,
     "sign": np.sign,
     "sqrt": np.sqrt,
     "square": np.square,
@@ -27,11 +31,41 @@ def _squared_distances(x: Floats, points: Floats) -> Floats:
     return np.asarray(np.maximum(lengths - 2 * x @ points.T, 0.0))
 
 
-def _nearest(x: Floats, tree: Any, values: Floats, count: int, power: float) -> Floats:
-    distances, found = tree.query(x, range(1, count + 1))
-    shares = 1 / (distances + 1e-9) ** power
-    shares /= shares.sum(axis=-1, keepdims=True)
-    return np.asarray((shares[..., None] * values[found]).sum(axis=-2))
+def _nearest(x: Floats, points: Floats, values: Floats, count: int, power: float) -> Floats:
+    if x.ndim > 1:
+        return np.array([_nearest(row, points, values, count, power) for row in x])
+    gaps = points.T - x[:, None]
+    squares = np.einsum("dm,dm->m", gaps, gaps)
+    found = np.argpartition(squares, count - 1)[:count]
+    shares = 1 / (np.sqrt(squares[found]) + 1e-9) ** power
+    return np.asarray(shares @ values[found] / shares.sum())
+
+
+def _normalize(x: Floats) -> Floats:
+    scale = (np.vecdot(x, x) / x.shape[-1] + NORM_EPSILON) ** -0.5
+    return np.asarray(x * (scale if x.ndim == 1 else scale[..., None]))
+
+
+def _steps_left(x: Floats, step: Any, mask: Any, horizon: int, most: int) -> Floats:
+    timed = np.empty((*x.shape[:-1], x.shape[-1] + 1))
+    timed[..., :-1], timed[..., -1] = x, np.minimum(horizon - step % horizon, most)
+    return timed
+
+
+def _pick(x: Floats, step: Any, mask: Bools | None) -> NDArray[Any]:
+    if mask is not None and mask.shape[-1] == x.shape[-1]:
+        x = np.where(mask, x, -np.inf)
+    return np.asarray(x).argmax(axis=-1)
+
+
+def _rule(x: Floats, step: Any, mask: Any, rule: Rule) -> NDArray[Any]:
+    if x.ndim == 1:
+        return np.asarray(rule(x, step))
+    return np.array([*map(rule, x, np.broadcast_to(step, len(x)))])
+
+
+def _beside(x: Floats, step: Any, mask: Any, *parts: "Network") -> Floats:
+    return np.concatenate([part(x, step, mask) for part in parts], axis=-1)
 
 
 def _own(
@@ -54,11 +88,17 @@ LAYERS: dict[str, Callable[..., NDArray[Any]]] = {
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "bumps": lambda x, centres, width: np.exp(_squared_distances(x, centres) / (-2 * width**2)),
     "nearest": _nearest,
-    "pick": lambda x: x.argmax(axis=-1),
+    "normalize": _normalize,
     "take": lambda x, rows: rows[x],
-    "beside": lambda x, *parts: np.concatenate([part(x) for part in parts], axis=-1),
-    "times": lambda x, first, second: first(x) * second(x),
     "function": _own,
+}
+# These are also given the step and the action mask.
+SITUATED: dict[str, Callable[..., NDArray[Any]]] = {
+    "steps_left": _steps_left,
+    "pick": _pick,
+    "rule": _rule,
+    "beside": _beside,
+    "times": lambda x, step, mask, first, second: first(x, step, mask) * second(x, step, mask),
 }
 
 
@@ -76,10 +116,26 @@ class Network:
 
     _layers: tuple[tuple[Any, ...], ...] = attrs.field(default=(), repr=False)
 
-    def __call__(self, x: NDArray[Any]) -> Any:
+    def __call__(self, x: NDArray[Any], step: Any = 0, mask: Bools | None = None) -> Any:
+        """The output at this `step`, where `mask` (A,) has the allowed actions. Many rows may each
+        have their own of both."""
         for kind, *arguments in self._layers:
-            x = LAYERS[kind](x, *arguments)
+            if kind in SITUATED:
+                x = SITUATED[kind](x, step, mask, *arguments)
+            else:
+                x = LAYERS[kind](x, *arguments)
         return x
+
+    @property
+    def rule_of(self) -> Rule | None:
+        """The user's rule, if that is its first layer."""
+        return self._layers[0][1] if self._layers and self._layers[0][0] == "rule" else None
+
+    @property
+    def scores(self) -> "Network | None":
+        """The network that scores the actions, if its last layer picks the best."""
+        picks = bool(self._layers) and self._layers[-1][0] == "pick"
+        return Network(self._layers[:-1]) if picks else None
 
     def _with(self, *layer: Any) -> "Network":
         return Network((*self._layers, layer))
@@ -97,10 +153,19 @@ class Network:
         return self._with("columns", np.array(which, dtype=np.int64))
 
     def apply(self, name: str) -> "Network":
-        """One of abs, cos, exp, relu, sign, sqrt, square and tanh, on each entry."""
+        """One of abs, arcsinh, cos, exp, relu, rint, sign, sqrt, square and tanh, on each entry."""
         if name not in ELEMENTWISE:
             raise InputError(f"A network cannot apply {name!r}. {suggest(name, ELEMENTWISE)}")
         return self._with("apply", name)
+
+    def normalize(self) -> "Network":
+        """Each row, divided by its root mean square."""
+        return self._with("normalize")
+
+    def steps_left(self, horizon: int, most: int) -> "Network":
+        """Each row with one more entry: the steps left, up to `most`. Past the horizon, the count
+        begins again."""
+        return self._with("steps_left", horizon, most)
 
     def clip(self, low: ArrayLike, high: ArrayLike) -> "Network":
         """Each entry, kept within its bounds."""
@@ -114,12 +179,11 @@ class Network:
         self, points: ArrayLike, values: ArrayLike, count: int = 1, power: float = 1.0
     ) -> "Network":
         """`values` (M, k) of the `count` nearest `points` (M, d), weighed by distance^-power."""
-        from scipy.spatial import KDTree
-
-        return self._with("nearest", KDTree(_floats(points)), _floats(values), count, power)
+        by_column = np.asfortranarray(points, dtype=float).copy(order="F")  # as they are read
+        return self._with("nearest", by_column, _floats(values), count, power)
 
     def pick(self, choices: ArrayLike | None = None) -> "Network":
-        """The index of the largest entry, or that row of `choices`."""
+        """The index of the largest entry that the mask allows, or that row of `choices`."""
         picked = self._with("pick")
         return picked if choices is None else picked.take(choices)
 
@@ -143,6 +207,10 @@ class Network:
         name = getattr(function, "__name__", "function")
         return self._with("function", function, name, [*map(int, ends)])
 
+    def rule(self, rule: Rule) -> "Network":
+        """What a user's rule does at each row and step."""
+        return self._with("rule", rule)
+
     def _bounds(self) -> tuple[Floats, ...]:
         """The low and high ends of its output, if it ends by clipping."""
         return self._layers[-1][1:] if self._layers and self._layers[-1][0] == "clip" else ()
@@ -150,10 +218,10 @@ class Network:
     def _tree(self) -> list[list[Any]]:
         tree = []
         for kind, *arguments in self._layers:
-            if kind in ("beside", "times"):
+            if kind in ("beside", "times", "rule"):
                 arguments = [part._tree() for part in arguments]
-            elif kind in ("nearest", "function"):
-                arguments[0] = arguments[0].data if kind == "nearest" else None
+            elif kind == "function":
+                arguments[0] = None
             tree.append([kind, *arguments])
         return tree
 
@@ -165,10 +233,9 @@ class Network:
                 arguments = [cls._from_tree(part, function) for part in arguments]
             elif kind == "function":
                 arguments[0] = function
-            elif kind not in LAYERS:
+            elif kind == "rule":
+                arguments = [Rule._from_tree(arguments[0], function)]  # type: ignore[arg-type]
+            elif kind not in LAYERS | SITUATED:
                 raise InputError(f"It has a layer {kind!r}. Upgrade prefrl to open it.")
-            if kind == "nearest":
-                network = network.nearest(*arguments)
-            else:
-                network = network._with(kind, *arguments)
+            network = network._with(kind, *arguments)
         return network

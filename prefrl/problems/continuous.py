@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 import prefrl.limits as limits
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Bools, Floats
 from prefrl.base.errors import ContractError, InputError
 from prefrl.base.warnings import warn
 from prefrl.data.declarations import Budget, Offer, Shape
@@ -24,12 +24,14 @@ from prefrl.protocols.parts import ContinuousSimulator
 
 
 class ContinuousBox(Simulated):
-    """A continuous simulator, with every reply checked. `choices` is 0 for `Box` actions."""
+    """A continuous simulator, with every reply checked. `choices` is 0 for `Box` actions, which
+    are rounded if they are `whole` numbers."""
 
     def __init__(self, simulator: ContinuousSimulator) -> None:
         super().__init__(simulator)
         seen, moves = simulator.observation_space, simulator.action_space
-        self.choices = int(getattr(moves, "n", 0))
+        self.choices, self.whole = int(getattr(moves, "n", 0)), moves.dtype.kind in "iu"
+        self._masked = bool(self.choices) and hasattr(simulator, "action_mask")
         if len(seen.shape or ()) != 1 or not (self.choices or len(moves.shape or ()) == 1):
             raise ContractError(f"its spaces {seen} and {moves} must have one axis")
         if self.choices and (getattr(moves, "start", 0) or getattr(moves, "shape", ())):
@@ -58,19 +60,24 @@ class ContinuousBox(Simulated):
         """The simulator does not say that it has none, or they are made from its outcomes."""
         return self._weights is not None or getattr(self.simulator, "reward_range", ()) is not None
 
+    def mask(self) -> Bools | None:
+        """(A,): the actions that are allowed at present, if the simulator says."""
+        mask = self.simulator.action_mask() if self._masked else None
+        return None if mask is None else np.array(mask, dtype=bool)
+
     def action(self, action: Any) -> Any:
         """A learner's action as the simulator takes it."""
         if self.choices:
             if not (np.asarray(action).dtype.kind in "biu" and 0 <= action < self.choices):
                 raise ContractError(f"it took {action!r}, but actions are 0 to {self.choices - 1}")
-            mask = self.simulator.action_mask() if hasattr(self.simulator, "action_mask") else None
+            mask = self.mask()
             return int(action if mask is None or mask[int(action)] else np.argmax(mask))
         move = self.bounds.clip(action)
         if move.shape != (self.actions,):
             raise ContractError(f"it took {action!r}, but actions have the shape {(self.actions,)}")
         if math.isnan(sum(move.tolist())):
             raise ContractError(f"it took {action!r}, but an action may not hold NaN")
-        return move
+        return np.rint(move) if self.whole else move
 
     def reset(self, rng: Generator) -> Floats:
         """The first observation of a new episode."""
@@ -135,7 +142,10 @@ class ContinuousProblem(Problem):
         elif not isinstance(recommended, Network):
             network = Network().function(recommended)
         played: Network = network
-        return played if model.choices else played.clip(model.bounds.low, model.bounds.high)
+        if model.choices:
+            return played
+        rounded = played.apply("rint") if model.whole else played
+        return rounded.clip(model.bounds.low, model.bounds.high)
 
     def adopt(self, policy: Policy, name: str, strict: bool = False) -> Network:
         model, network, reads = self.model, policy.network, policy.table.shape[1]

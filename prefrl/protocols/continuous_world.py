@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Bools, Floats
 from prefrl.data.dataset import Dataset
 from prefrl.data.trajectories import Trajectory
 from prefrl.protocols.base_world import BaseWorld
@@ -15,7 +15,8 @@ Actor: TypeAlias = Callable[[Floats], Any]
 class ContinuousWorld(BaseWorld, Protocol):
     """An observation is a row of floats, and a policy is any function from one to an action.
 
-    Only a `Network` can be saved, so recommend one, and do so again whenever it improves.
+    Only a `Network` can be saved, so recommend one, and do so again whenever it improves. A
+    `Network` is also given the step and the `mask`.
     """
 
     @property
@@ -24,7 +25,15 @@ class ContinuousWorld(BaseWorld, Protocol):
 
     @property
     def action_space(self) -> Any:
-        """A bounded `Box` with one axis, or a `Discrete` that counts from 0."""
+        """A bounded `Box` with one axis, or a `Discrete` that counts from 0.
+
+        A `Box` of integers rounds its actions. `labels.action_sizes` has the parts of a `Discrete`.
+        """
+
+    @property
+    def mask(self) -> Bools | None:
+        """(A,): the choices allowed at present, if there is a mask. The first stands in for any
+        other."""
 
     def reset(self, seed: int | None = None) -> Floats:
         """Begin an episode. Those with the same `seed` share the environment's randomness."""
@@ -38,6 +47,12 @@ class ContinuousWorld(BaseWorld, Protocol):
     def reward(self) -> float:
         """The last step's reward, for a learner with `Need.NUMBERS`."""
 
+    def meanwhile(self, work: Callable[[], None] | None) -> None:
+        """Have `work` done during the next `ask`, while a person thinks. It may play and train.
+
+        It must change nothing that the result shows, so it must not recommend.
+        """
+
     def train(
         self,
         learner: Learner,
@@ -46,6 +61,7 @@ class ContinuousWorld(BaseWorld, Protocol):
         start: Actor | None = None,
         watch: Callable[[Trajectory], None] | None = None,
         replay: Sequence[Trajectory] = (),
+        later_steps: int = 0,
     ) -> Actor:
         """Let a learner that takes numbers play up to `steps` steps, and return its policy.
 
@@ -57,6 +73,10 @@ class ContinuousWorld(BaseWorld, Protocol):
 
     def replay(self) -> Dataset | None:
         """The stored steps that `train` was given, with the rewards that its source gives now."""
+
+    @property
+    def later_steps(self) -> int:
+        """The steps that later calls of `train` are to bring, for a planner with a schedule."""
 
     @property
     def start(self) -> Actor | None:

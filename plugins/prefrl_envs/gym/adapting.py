@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from prefrl import MDP, InputError, PluginError, PrefrlError, collect_warnings, limits, warn
 from prefrl_envs.gym import labelling, toy_text
@@ -28,7 +29,8 @@ def _simulator(
     seen, moves = env.observation_space, env.action_space
     require_numbers(seen, f"The observations of {name_of(env)}")
     require_numbers(moves, f"The actions of {name_of(env)}")
-    if all(whole(seen) + whole(moves)) and Numbering.of(seen).size <= limits.STATES:
+    finite = all(whole(seen) + whole(moves)) and Numbering.of(seen).size <= limits.STATES
+    if finite and (isinstance(moves, Discrete) or Numbering.of(moves).size <= limits.ACTIONS):
         tabular = GymSimulator(env, outcomes, shared)
         tabular.labels = labelling.tabular_labels(
             tabular.labels, tabular.observations, tabular.moves, env, attributes

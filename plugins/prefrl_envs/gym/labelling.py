@@ -23,6 +23,7 @@ def tabular_labels(
     labels = attrs.evolve(
         _with_choices(labels, moves),
         states=() if counts_from_0 or seen.size > MOST_NAMES else seen.written(),
+        state_form=form_of(seen.space),
         state_sizes=() if counts_from_0 else seen.sizes,
         state_starts=() if counts_from_0 else seen.starts,
     )
@@ -53,6 +54,7 @@ def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[s
         _require_one_each(attributes, size, {})
     parts = tuple(attributes) or part_names(env.observation_space) or parts
     labels = attrs.evolve(simulator.labels, states=parts if len(parts) == size else ())
+    labels = attrs.evolve(labels, state_form=form_of(env.observation_space))
     if moves:
         labels = _with_choices(labels, moves)
     else:

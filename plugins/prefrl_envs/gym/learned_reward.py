@@ -8,7 +8,7 @@ import numpy as np
 
 from prefrl import InputError, RewardModel, warn
 from prefrl_envs.gym.export import PLAYED
-from prefrl_envs.gym.outcomes import Outcomes, parts_of
+from prefrl_envs.gym.outcomes import Outcomes, parts_of, reported
 
 
 class LearnedReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -55,7 +55,7 @@ class LearnedReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Recor
             raise InputError(
                 f"The reward has {parts} parts, but the model was learned on {', '.join(names)}."
             )
-        self._reports |= bool(parts) or any(name in info for name in names)
+        self._reports |= bool(parts) or any(reported(info, name) is not None for name in names)
         if not (names and self._reports):
             try:
                 return self.reward_model(*move, step=self._clock, terminated=ended)

@@ -6,8 +6,10 @@ import inspect
 import itertools
 import random
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -23,6 +25,8 @@ MAKE_KEYWORDS = ("max_episode_steps", "disable_env_checker")
 
 def make(name: str, options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     """The registered environment. Gymnasium's warnings become prefrl's."""
+    if ":" in name and (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # last, so that an installed module keeps its name
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)

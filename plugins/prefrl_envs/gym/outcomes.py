@@ -46,7 +46,7 @@ class Outcomes:
 
     def read(self, reward: Any, info: Mapping[str, Any]) -> list[Any]:
         """A step's outcomes. A key that it does not report counts as 0."""
-        found = [np.asarray(info.get(key, 0.0)).item() for key in self.keys]
+        found = [np.asarray(reported(info, key, 0.0)).item() for key in self.keys]
         return [*np.ravel(reward).tolist(), *found] if self.parts else found
 
 
@@ -66,9 +66,23 @@ def outcome_names(written: Sequence[str], parts: int, name: str) -> tuple[str, .
     return written
 
 
+def reported(info: Mapping[str, Any], key: str, default: Any = None) -> Any:
+    """An entry of `info`, where `rewards.pace` may stand for `info["rewards"]["pace"]`."""
+    if key in info:
+        return info[key]
+    outer, _, rest = key.partition(".")
+    nested = info.get(outer)
+    return reported(nested, rest, default) if isinstance(nested, Mapping) else default
+
+
 def _numbers(info: Mapping[str, Any]) -> set[str]:
-    """The keys that hold one number."""
-    plain = (k for k, v in info.items() if isinstance(v, int | float | np.generic | np.ndarray))
-    return {
-        str(k) for k in plain if (v := np.asarray(info[k])).size == 1 and v.dtype.kind in "biuf"
-    }
+    """The keys that hold one number, with dots between the keys of nested dicts."""
+    keys = set()
+    for key, value in info.items():
+        if isinstance(value, Mapping):
+            keys |= {f"{key}.{inner}" for inner in _numbers(value)}
+        elif isinstance(value, int | float | np.generic | np.ndarray):
+            array = np.asarray(value)
+            if array.size == 1 and array.dtype.kind in "biuf":
+                keys.add(str(key))
+    return keys

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text import TaxiEnv
 
-from prefrl import Bools, InputError
+from prefrl import Bools, InputError, limits
 from prefrl.toolkit import flatten, joint_mask
 from prefrl_envs.gym.spaces import Numbering, whole
 
@@ -38,6 +38,7 @@ class Masks:
             given = env.get_wrapper_attr("action_masks")()
         else:
             return None
+        limits.require_at_most(min(self.moves.size, 10**18), limits.ACTIONS, "masked actions")
         mask = joint_mask(given, self.moves.sizes)
         if len(mask) != self.moves.size:
             raise InputError(

@@ -20,10 +20,8 @@ from prefrl_envs.gym.spaces import Numbering, Space, flat_box, form_of, part_nam
 COPIES_KEPT = 4
 SEEDS = 2**31 - 1
 SURVEY = 20_000  # steps that look for the states' action masks
-STAND_IN = (
-    "Where a policy picks an action that the mask forbids, the first allowed one is played. To "
-    "do the same in use, call policy(observation, step, action_mask=mask)."
-)
+MOST_CHOICES = 1000  # of an action with several parts in a continuous problem, taken as one
+MOST_LEVELS = 16  # of a whole number in a Box, beyond which it is a quantity and no choice
 
 
 class Stepping:
@@ -87,6 +85,14 @@ def choices_of(space: Space, name: str) -> Numbering:
     return moves
 
 
+def _quantities(space: Space) -> bool:
+    """Whether whole-number actions are better taken part by part than numbered."""
+    moves = Numbering.of(space)
+    if isinstance(space, spaces.Box) and max(moves.sizes) > MOST_LEVELS:
+        return True
+    return len(moves.sizes) > 1 and moves.size > MOST_CHOICES
+
+
 class GymSimulator(Stepping):
     """Steps a fresh copy of the environment for each generator that it is given.
 
@@ -135,7 +141,9 @@ class GymSimulator(Stepping):
         if (self.unmasked & (seen | ~ended)).any():
             warn(
                 f"The action mask of {self.name} is not the same each time that a state is met, or "
-                f"some states were never met in {SURVEY:,} steps. {STAND_IN}"
+                f"some states were never met in {SURVEY:,} steps. Where a policy picks an action "
+                "that the mask forbids, the first allowed one is played. To do the same in use, "
+                "call policy(observation, step, action_mask=mask)."
             )
 
     def _masks_in_states(self) -> Bools | None:
@@ -182,21 +190,27 @@ class ContinuousGym(Stepping):
                 f"The actions of {name} mix choices and amounts: {env.action_space}. prefrl takes "
                 "one kind. Wrap it in gymnasium.wrappers.TransformAction, with a Box for all."
             )
-        self.moves = choices_of(env.action_space, name) if all(finite) else None
-        self.observation_space = flat_box(env.observation_space)
-        self.action_space: Space = (
-            spaces.Discrete(self.moves.size) if self.moves else flat_box(env.action_space)
-        )
         super().__init__(env, outcomes, shared)
+        self.observation_space = flat_box(env.observation_space)
+        first = self.original.copy()
+        masked = self._masks.read(first, *begin(first, 0)) is not None
+        numbered = all(finite) and (masked or not _quantities(env.action_space))
+        self.moves = choices_of(env.action_space, name) if numbered else None
+        self.action_space: Space = (
+            spaces.Discrete(self.moves.size)
+            if self.moves
+            else flat_box(env.action_space, np.int64 if all(finite) else np.float64)
+        )
         self.fps = env.metadata.get("render_fps") or 30
         self._flat = isinstance(seen := env.observation_space, spaces.Box) and len(seen.shape) == 1
         self._remembers = self._find_memory()
         self._spec, self._remade = env.spec, False
         self._seed, self._played = 0, list[Any]()  # of the episode in play
-        self.reset(np.random.default_rng(0))
-        if self._mask is not None and KEY not in getattr(seen, "spaces", ()):
-            warn(f"{self.name} has an action mask. {STAND_IN}")
-        self._env = None
+        if masked and KEY not in getattr(seen, "spaces", ()):
+            warn(
+                f"{self.name} has an action mask, which its policies need too. Call one as "
+                "policy(observation, step, action_mask=mask)."
+            )
 
     def _find_memory(self) -> bool:
         """Whether an episode depends on those before it, so that each needs a fresh copy."""

@@ -95,11 +95,11 @@ def whole(space: Space) -> list[bool]:
     return [leaf.dtype.kind in "biu" for _, leaf in leaves(space)]
 
 
-def flat_box(space: Space) -> spaces.Box:
+def flat_box(space: Space, dtype: Any = np.float64) -> spaces.Box:
     """The Box of one axis in which the flattened members lie."""
-    low, high = (np.array(row, dtype=float) for row in _rows(space))
+    low, high = (np.array(row, dtype=dtype) for row in _rows(space))
     limits.require_at_most(len(low), limits.OBSERVATION, "numbers in an observation or action")
-    return spaces.Box(low, high, dtype=np.float64)
+    return spaces.Box(low, high, dtype=dtype)
 
 
 @attrs.frozen
