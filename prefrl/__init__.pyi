@@ -32,6 +32,7 @@ from .data.declarations import Fold as Fold
 from .data.declarations import Guarantee as Guarantee
 from .data.declarations import Need as Need
 from .data.declarations import Offer as Offer
+from .data.declarations import Requirement as Requirement
 from .data.declarations import Shape as Shape
 from .data.declarations import Status as Status
 from .data.declarations import Stop as Stop
@@ -66,11 +67,14 @@ from .protocols.world import World as World
 from .registry.components import create as create
 from .registry.hooks import hookimpl as hookimpl
 from .registry.loading import load_plugin as load_plugin
+from .registry.rules import read_rule as read_rule
 from .session.person import Person as Person
 from .session.person import resume as resume
 from .session.session import Interview as Interview
 from .session.session import Session as Session
 from .sweeps.experiment import Experiment as Experiment
 from .tabular.table import MDP as MDP
+from .views.cards import Card as Card
 from .views.question import Question as Question
 from .views.question import Side as Side
+from .views.verdict import Verdict as Verdict

@@ -16,6 +16,7 @@ from prefrl.protocols.likes import EnvironmentLike, LearnerLike, OracleLike, Rew
 from prefrl.runs.composition import Composition, assemble
 from prefrl.runs.duels import duellist
 from prefrl.runs.policy_io import PolicyLike, own_terms
+from prefrl.runs.statements import Texts
 from prefrl.session.person import Person, run_session
 from prefrl.sweeps.dispatch import Workers
 from prefrl.sweeps.execution import Watcher, results
@@ -41,12 +42,15 @@ def compose(
     answers: Files | None = None,
     rater: str | None = None,
     baseline: PolicyLike | None = None,
+    worth: Texts = (),
+    require: Texts = (),
 ) -> Result:
     """Run one learner, as `prefrl compose` does. Each part is a spec, an object or a function.
 
     With `curve`, the result holds its learning curve. With `out`, it is added to that study,
     or read from it if it is there.
-    `answers` names files of earlier answers, and `baseline` is for a person's study.
+    `answers` names files of earlier answers. The result is no worse than a `baseline`.
+    `worth` and `require` take texts such as "late=40..80" and "blackout<=2".
     Ctrl-C returns the best policy so far.
     """
     caps = {"horizon": horizon, "episodes": episodes, "queries": queries, "steps": steps}
@@ -58,11 +62,14 @@ def compose(
         discount=discount,
         rater=rater,
         answers=answers,
+        baseline=baseline,
+        worth=worth,
+        require=require,
         **caps,
     )
     try:
         with collect_warnings():
-            (result,) = run_seeds(composition, seed_range(seed, 1), out, baseline, curves=curve)
+            (result,) = run_seeds(composition, seed_range(seed, 1), out, curves=curve)
     except Interrupted as interrupt:
         result = interrupt.result
     return result
@@ -72,7 +79,6 @@ def run_seeds(
     composition: Composition,
     seeds: range,
     out: str | os.PathLike[str] | None,
-    baseline: PolicyLike | None = None,
     workers: Workers | None = None,
     curves: bool = False,
     watch: Watcher | None = None,
@@ -81,10 +87,9 @@ def run_seeds(
     if isinstance(composition.oracle, Person):
         if len(seeds) > 1:
             raise InputError("A person answers one run at a time. Leave out --seeds.")
-        yield run_session(composition, seeds[0], None if out is None else Path(out), baseline)
+        path = None if out is None else Path(out)
+        yield run_session(composition, seeds[0], path, composition.baseline)
         return
-    if baseline is not None:
-        raise InputError("A baseline is for a person's study. Compare with `prefrl evaluate`.")
     said = set(composition.warnings)
     for result in results(composition, seeds, out, workers, curves, watch):
         for warning in result.warnings:  # which a worker or an earlier command may have had

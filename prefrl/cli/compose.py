@@ -24,19 +24,15 @@ if TYPE_CHECKING:
 @click.option("--queries", type=Count(), help="Ask at most this many questions.")
 @click.option("--steps", type=Count(), help="Take at most this many steps.")
 @click.option("--answers", metavar="FILE", multiple=True, help="Start from earlier answers.")
+@click.option("--worth", metavar="TEXT", multiple=True, help="In the first outcome: late=40..80.")
+@click.option("--require", metavar="TEXT", multiple=True, help="Of a total: 'blackout<=2'.")
 @options.rater_option
 @options.baseline_option
 @options.seeds_options
 @options.json_option
 @options.plugin_options
 def compose(
-    seed: int,
-    seeds: int,
-    jobs: int | None,
-    out: Path | None,
-    as_json: bool,
-    baseline: str | None,
-    **mix: Any,
+    seed: int, seeds: int, jobs: int | None, out: Path | None, as_json: bool, **mix: Any
 ) -> None:
     """Run a learner with an oracle on a problem.
 
@@ -48,16 +44,12 @@ def compose(
 
     wanted, composition = seed_range(seed, seeds), assemble(**mix)
     with Printer(as_json) as printer:
-        for result in run_seeds(composition, wanted, jobs, out, baseline):
+        for result in run_seeds(composition, wanted, jobs, out):
             printer.add(result)
 
 
 def run_seeds(
-    composition: "Composition",
-    seeds: range,
-    jobs: int | None,
-    out: Path | None,
-    baseline: str | None = None,
+    composition: "Composition", seeds: range, jobs: int | None, out: Path | None
 ) -> Iterator["Result"]:
     """The results under a progress bar, unless a person needs the terminal."""
     from prefrl.api import runs
@@ -66,7 +58,7 @@ def run_seeds(
 
     with progress_bar(hidden=isinstance(composition.oracle, Person)) as update:
         watch = (lambda run: update(*_progress(run))) if len(seeds) == 1 else None
-        results = runs.run_seeds(composition, seeds, out, baseline, Workers(jobs), watch=watch)
+        results = runs.run_seeds(composition, seeds, out, Workers(jobs), watch=watch)
         for done, result in enumerate(results, 1):
             update(f"{done:,} of {len(seeds):,} seeds", done, len(seeds))
             yield result

@@ -37,18 +37,20 @@ def duel(
 ) -> None:
     """Test, blind, whether a policy beats a baseline.
 
-    Each is a study, a saved policy, or a table with the columns state, action and perhaps step.
+    Each is a study, a saved policy, FILE.py:FUNCTION, or a table with the columns state and action.
     """
     from prefrl.runs.composition import assemble
-    from prefrl.runs.duels import VERDICTS, duellist
+    from prefrl.runs.duels import duellist
     from prefrl.runs.policy_io import own_terms
     from prefrl.sweeps.experiment import seed_range
+    from prefrl.views.verdict import verdict_of
 
     mix["horizon"], mix["discount"] = own_terms(policy, mix["horizon"], mix["discount"])
     composition = assemble(duellist(policy, baseline, delta), **mix)
     verdicts, queries, notes = collections.Counter[str](), 0, dict[str, None]()
     for result in run_seeds(composition, seed_range(seed, seeds), jobs, out):
-        verdicts[result.findings["verdict"]] += 1
+        if found := verdict_of(result, (policy, baseline)):
+            verdicts[f"{found.kind}: {found.headline}"] += 1
         queries += result.queries
         notes = notes or dict.fromkeys(result.notes)
         if as_json:
@@ -57,7 +59,7 @@ def duel(
         lines = [("First", policy), ("Second", baseline)]
         for verdict, count in verdicts.most_common():
             share = f" ({count:,} of {seeds:,} seeds)" if seeds > 1 else ""
-            lines.append(("Verdict", f"{verdict}: {VERDICTS[verdict]}{share}"))
+            lines.append(("Verdict", verdict + share))
         lines.append(
             ("Answers", f"{queries / seeds:,.1f} on average" if seeds > 1 else f"{queries:,}")
         )

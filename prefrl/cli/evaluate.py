@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import prefrl
 from prefrl.cli import options
 from prefrl.views.blocks import Facts, Table, number
 
@@ -20,15 +19,14 @@ from prefrl.views.blocks import Facts, Table, number
 def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms: Any) -> None:
     """Work out what a policy earns, beside a baseline.
 
-    POLICY is a study, a saved policy, or a table with the columns state, action and perhaps step.
+    POLICY is a study, a saved policy, FILE.py:FUNCTION, or a table with the columns state, action
+    and perhaps step.
     """
-    from prefrl.problems.building import build_environment
+    from prefrl.api.evaluation import evaluations
+    from prefrl.views.result import gain_facts, ranged
 
-    built: Any = build_environment(env)
-    found = [first := prefrl.evaluate(policy, built, **terms)]
-    if baseline is not None:
-        terms |= {"horizon": first.horizon, "discount": first.discount}
-        found.append(prefrl.evaluate(baseline, built, **terms))
+    found = evaluations(policy, baseline, env, **terms)
+    first = found[0]
     if as_json:
         for one in found:
             options.print_json(one.to_dict())
@@ -37,8 +35,9 @@ def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms
     lines = [("Problem", f"{first.env}; reward {first.reward or 'none'}; {steps}")]
     if first.optimal_value is not None:
         lines.append(("Optimum", number(first.optimal_value)))
+    lines += [*gain_facts(first.baseline), *(("Note", note) for note in first.notes)]
     rows = [
-        [name, *(number((e.outcomes or {}).get(name)) for e in found)]
+        [name, *(ranged(e.outcomes, e.outcome_intervals, name, number) for e in found)]
         for name in first.outcomes or ()
     ]
     if first.reward is not None:
@@ -48,5 +47,8 @@ def evaluate(policy: str, env: str, baseline: str | None, as_json: bool, **terms
             ["95% interval", *(" to ".join(map(number, e.value_interval or ())) for e in found)]
         )
     nothing = "The problem has neither rewards nor outcomes, so there is nothing to measure."
-    header = ["expected", *(e.policy for e in found)]
+    header = [
+        "expected (90% interval)" if first.outcome_intervals else "expected",
+        *(e.policy for e in found),
+    ]
     options.show(Facts(lines), Table(header, rows) if rows else nothing)

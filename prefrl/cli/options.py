@@ -209,6 +209,8 @@ json_option = click.option(
     callback=_reserve_stdout,
     help="Print one JSON object a line.",
 )
-baseline_option = click.option("--baseline", metavar="POLICY", help="A policy to compare with.")
+baseline_option = click.option(
+    "--baseline", metavar="POLICY", help="The policy to beat, such as FILE.py:rule."
+)
 rater_option = click.option("--rater", metavar="NAME", help="Who answers.")
 jobs_option = click.option("--jobs", type=Count(), help="Processes to use [all cores].")

@@ -13,7 +13,7 @@ import prefrl.limits as limits
 from prefrl.base.arrays import Floats
 from prefrl.base.errors import ContractError
 from prefrl.base.warnings import warn
-from prefrl.data.declarations import Assessment, Status
+from prefrl.data.declarations import Assessment, Requirement, Status
 from prefrl.data.feedback import Feedback
 from prefrl.data.trajectories import Answer, Trajectory
 from prefrl.engine.base_host import BaseHost
@@ -59,11 +59,13 @@ class RunOutputs:
 class RunInputs:
     """What a run hands to its learner besides the problem."""
 
-    adopt: Callable[[Policy | str], Any]
+    adopt: Callable[[Any], Any]
     earlier: Sequence[Feedback] = ()
     knows_dynamics: bool = False
     start: Any = None
     rater: str | None = None
+    baseline: Any = None
+    requirements: tuple[Requirement, ...] = ()
 
 
 def field(name: str) -> Any:
@@ -86,6 +88,7 @@ class SharedWorld:
         self._host, self._core, self._outputs, self._inputs = host, host.core, outputs, inputs
         self.budget, self.rng, self.rater = host.budget, host.learner_rng, host.rater
         self.additive, self.labels = host.problem.additive, host.problem.labels
+        self.baseline, self.requirements = inputs.baseline, inputs.requirements
 
     def _trajectory(self) -> Trajectory:
         """The episode so far, with its true rewards."""
@@ -114,7 +117,7 @@ class SharedWorld:
             raise ContractError(f"it clipped steps {begin}:{end} out of {len(trajectory)}")
         return self._host.hide(self._host.reveal(trajectory).part(int(begin), int(end)))
 
-    def adopt(self, policy: Policy | str) -> Any:
+    def adopt(self, policy: Policy | str | Callable[..., Any]) -> Any:
         return self._inputs.adopt(policy)
 
     def ask(self, first: Sequence[Trajectory], second: Sequence[Trajectory]) -> Answer:

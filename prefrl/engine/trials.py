@@ -1,53 +1,68 @@
 """Episodes that only measure a policy, on a world of their own."""
 
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from prefrl.base.arrays import Floats
-from prefrl.base.errors import Stopped
+from prefrl.base.arrays import Floats, Ints
+from prefrl.base.errors import PluginError, PrefrlError, Stopped
 from prefrl.data.declarations import Budget
 from prefrl.data.trajectories import Trajectory
 from prefrl.engine import batches
+from prefrl.engine.base_host import BaseHost
 from prefrl.engine.opening import open_host
 from prefrl.problems.base import Problem
+from prefrl.registry.blaming import blame, what_happened
 
 # Added to a run's seed, so that luck in training is not reused, and the errors of seeds are
 # independent, as an interval over seeds assumes.
 EVALUATION_SEED = 2**63
 
 
-class Failed(Exception):
-    """Its arguments are a kind of component, and the error that it raised."""
+class PolicyError(PluginError):
+    """A continuous policy failed when it was played. The cause says how."""
 
 
-class Trials(NamedTuple):
-    """N episodes from the start."""
-
-    scores: Floats  # (N,), NaN without a reward
-    outcomes: Floats  # (N, K) totals, discounted if the problem is
-    first: Trajectory | None = None
-
-
-def try_policy(problem: Problem, policy: Any, count: int, seed: int) -> Trials:
-    """Play `count` episodes."""
-    scores, totals, first = np.empty(count), np.empty((count, len(problem.labels.outcomes))), None
-    host = open_host(problem, None, Budget(), EVALUATION_SEED + seed)
-    host.core.continuing = False
-    if tabular := problem.state_space.finite:
-        policy = policy.astype(np.int64)
+def trials(problem: Problem, policy: Any, seed: int) -> Iterator[tuple[Trajectory, float]]:
+    """Episodes without end, each with its score, which is NaN without a reward."""
+    host = _open(problem, seed)
+    policy = policy.astype(np.int64) if problem.state_space.finite else policy
     try:
-        if tabular and (problem.mdp or not totals.size) and count > 1:
-            batches.sample_scores(host.core, policy, scores)
-            return Trials(scores, totals[:, :0])
-        for index in range(count):
+        for index in itertools.count():
+            if problem.state_space.finite:  # as a continuous host does by itself
+                host.environment_rng = np.random.default_rng([EVALUATION_SEED + seed, index])
             played = host.play(policy)
             if (score := host.attempt("reward", host.score, played)) is None:
                 raise Stopped
-            first, scores[index] = first or played, score
-            if played.outcomes is not None:
-                discounts = (problem.discount or 1.0) ** np.arange(len(played))
-                totals[index] = discounts @ played.outcomes
+            yield played, score
     except Stopped:
-        raise (Failed(*host.failure) if host.failure else KeyboardInterrupt) from None
-    return Trials(scores, totals, first)
+        raise _failure(host) from host.failure and host.failure[1]
+    except Exception as error:
+        if problem.state_space.finite or isinstance(error, PrefrlError):
+            raise
+        raise PolicyError(f"The policy {what_happened(error)}") from error
+
+
+def sample_scores(problem: Problem, policy: Ints, count: int, seed: int = 0) -> Floats:
+    """The scores of `count` episodes of a tabular problem, played in compiled code."""
+    host, scores = _open(problem, seed), np.empty(count)
+    try:
+        batches.sample_scores(host.core, policy.astype(np.int64), scores)
+    except Stopped:
+        raise _failure(host) from host.failure and host.failure[1]
+    return scores
+
+
+def _open(problem: Problem, seed: int) -> BaseHost:
+    host = open_host(problem, None, Budget(), EVALUATION_SEED + seed)
+    host.core.continuing = False
+    return host
+
+
+def _failure(host: BaseHost) -> BaseException:
+    if host.failure is None:
+        return KeyboardInterrupt()
+    kind, error = host.failure
+    return blame(kind, host.problem.reward if kind == "reward" else host.problem.source, error)

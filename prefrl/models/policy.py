@@ -15,6 +15,7 @@ from prefrl.data.labels import Labels
 from prefrl.data.spaces import Finite, Real, require_step
 from prefrl.models import saving
 from prefrl.models.network import Network
+from prefrl.models.rule import Rule
 
 
 def _outline(network: Network | None) -> object:
@@ -41,6 +42,11 @@ class Policy:
     def of(cls, network: Network, labels: Labels, size: int) -> "Policy":
         """The policy that gives observations of `size` numbers to `network`."""
         return cls(np.zeros((0, size), np.int64), labels, np.zeros((0, size), bool), network)
+
+    @property
+    def rule(self) -> Rule | None:
+        """The user's own function, if that is what acts."""
+        return getattr(self.network, "rule_of", None)
 
     def __call__(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
         """The action for an observation of the user's own environment, in its own numbering.

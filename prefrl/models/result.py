@@ -16,6 +16,7 @@ from prefrl.models.policy import Policy
 from prefrl.models.reward_model import RewardModel
 
 SAME_ARRAY = attrs.cmp_using(eq=np.array_equal)
+KEPT = "baseline"  # a result's `planner`, if the learned policy did not beat it
 APART = "curve", "findings", "reward_model", "answers"  # these are no keys of the JSON line
 
 
@@ -41,6 +42,8 @@ class Result:
     Monte Carlo estimate. `rater_error_rate` is the share of decisive answers that picked the
     batch with the lower true mean. `status` and `confidence` are shaped like the policy.
     `outcomes` has the policy's expected totals, and `weights` the learned trade-offs between them.
+    Sampled totals have `outcome_intervals` (90%). `baseline` has the baseline's `outcomes` and the
+    policy's `gain` over it, and `tuned` the constants that were found for a user's rule.
     `findings` holds what else the parts have to report. A run is not `graded` if a person answered
     and stated no reward: `value` then only sums the problem's own numbers.
 
@@ -80,6 +83,11 @@ class Result:
     weights: Mapping[str, Mapping[str, float]] | None = None
     loss_bound: float | None = None
     graded: bool = True
+    outcome_intervals: Mapping[str, list[float]] | None = None
+    planner: str | None = None
+    baseline: Mapping[str, Any] | None = None
+    tuned: Mapping[str, float] | None = None
+    require: tuple[str, ...] = attrs.field(default=(), converter=tuple)
     findings: Mapping[str, Any] = attrs.Factory(dict)
     reward_model: RewardModel | None = attrs.field(default=None, eq=False, repr=False)
     answers: tuple[Feedback, ...] = attrs.field(default=(), eq=False, repr=False)
@@ -134,6 +142,7 @@ class Result:
                 "guarantee": self.guarantee and attrs.asdict(self.guarantee),
                 "status": None if self.status is None else names[self.status].tolist(),
                 "confidence": None if self.confidence is None else self.confidence.tolist(),
+                "require": list(self.require),
                 "notes": list(self.notes),
                 "warnings": list(self.warnings),
             }

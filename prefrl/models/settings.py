@@ -21,6 +21,7 @@ class Settings:
     max_queries: int | None
     max_steps: int | None = None
     earlier: str | None = None  # a hash of the earlier answers
+    require: tuple[str, ...] = attrs.field(default=(), converter=tuple)
 
     def to_json(self) -> str:
         """Without what is optional and absent, so that such a setting changes no identity."""

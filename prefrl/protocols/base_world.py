@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from numpy.random import Generator
 
 from prefrl.base.arrays import Floats
-from prefrl.data.declarations import Assessment, Budget
+from prefrl.data.declarations import Assessment, Budget, Requirement
 from prefrl.data.feedback import Feedback
 from prefrl.data.labels import Labels
 from prefrl.data.rater import Rater
@@ -47,6 +47,14 @@ class BaseWorld(Protocol):
     @property
     def labels(self) -> Labels:
         """The problem's names, with its outcomes, their signs and the attributes of its states."""
+
+    @property
+    def baseline(self) -> Any:
+        """The policy to start from and to beat, as this world plays it, if the user gave one."""
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        """Bounds on outcomes, for a learner that offers `Offer.STATEMENTS`."""
 
     # Budgets and randomness
 
@@ -105,8 +113,8 @@ class BaseWorld(Protocol):
     def clip(self, trajectory: Trajectory, begin: int, end: int) -> Trajectory:
         """The steps `begin:end` of a trajectory from this world, to be asked about."""
 
-    def adopt(self, policy: Policy | str) -> Any:
-        """A policy, or one from a study, a saved file or a table, as this world plays it."""
+    def adopt(self, policy: Policy | str | Callable[..., Any]) -> Any:
+        """A policy or a user's function, or a file with either, as this world plays it."""
 
     # Comparisons
 

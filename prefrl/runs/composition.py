@@ -20,6 +20,7 @@ from prefrl.data.trajectories import Answer
 from prefrl.feedback.files import Source
 from prefrl.feedback.matching import Files, listed, match, read_once
 from prefrl.limits import require_count
+from prefrl.models.policy import Policy
 from prefrl.models.settings import Settings
 from prefrl.problems.base import Problem
 from prefrl.problems.building import (
@@ -32,6 +33,9 @@ from prefrl.registry.abilities import learner_for, learners_with, needs, offers
 from prefrl.registry.blaming import blaming
 from prefrl.registry.components import create
 from prefrl.registry.describing import describe, name_of
+from prefrl.runs.evaluator import Evaluator
+from prefrl.runs.policy_io import PolicyLike, called, kept_policy
+from prefrl.runs.statements import Texts, requirements, worths
 
 LARGE = 100_000  # states × actions, from which building a table takes a noticeable time
 
@@ -50,6 +54,8 @@ class Composition:
     rater: str | None = None
     parts: Mapping[str, object] = attrs.Factory(dict)  # what the specs of `settings` describe
     warnings: tuple[str, ...] = ()  # about its inputs
+    baseline: Policy | None = None  # in the problem's own terms
+    baseline_name: str = "policy"
 
     @cached_property
     def budget(self) -> Budget:
@@ -83,6 +89,9 @@ def assemble(
     steps: int | None = None,
     answers: Files | None = None,
     rater: str | None = None,
+    baseline: PolicyLike | None = None,
+    worth: Texts = (),
+    require: Texts = (),
 ) -> Composition:
     """Create the parts, fill in the defaults, and check that they fit each other."""
     horizon, episodes, queries, steps = map(_whole, (horizon, episodes, queries, steps))
@@ -121,7 +130,7 @@ def assemble(
     )
     scorer = reward_spec and create("reward", "additive" if reward is None else reward)
     parts = {"learner": agent, "oracle": judge, "env": built.component, "reward": scorer}
-    return Composition(
+    composition = Composition(
         agent,
         judge,
         problem,
@@ -133,6 +142,39 @@ def assemble(
         parts,
         (*warnings,),
     )
+    return with_baseline(stated(composition, worth, require), baseline)
+
+
+def stated(
+    composition: Composition, worth: Texts = (), require: Texts = (), afresh: bool = False
+) -> Composition:
+    """The mix with these statements in place of any of the same kind, or `afresh` of all."""
+    if not (worth or require or afresh):
+        return composition
+    if (worth or require) and Offer.STATEMENTS not in offers(composition.learner):
+        raise InputError(
+            f"{name_of(composition.learner)} takes no stated worth or requirement. These do: "
+            f"{_names(Offer.STATEMENTS)}."
+        )
+    labels, settings = composition.problem.labels, composition.settings
+    kept = [told for told in composition.earlier if not (told.worth and (worth or afresh))]
+    earlier = (*kept, *worths(worth, labels))
+    texts = [requirement.text(labels) for requirement in requirements(require, labels)]
+    required = texts if texts or afresh else settings.require
+    settings = attrs.evolve(settings, earlier=_digest(earlier), require=required)
+    return attrs.evolve(composition, settings=settings, earlier=earlier)
+
+
+def with_baseline(composition: Composition, baseline: PolicyLike | None) -> Composition:
+    """The mix with a policy to start from and to beat."""
+    if baseline is None:
+        return composition
+    with collect_warnings() as warnings:
+        kept = kept_policy(baseline, composition.problem)
+    if kept.rule and kept.rule.function:  # so that a mistake in it shows before any question
+        Evaluator.of(composition.problem).episode(kept.network)
+    every = tuple(dict.fromkeys([*composition.warnings, *warnings]))
+    return attrs.evolve(composition, baseline=kept, baseline_name=called(baseline), warnings=every)
 
 
 def _frame(learner: object, discount: object) -> int | None:

@@ -3,8 +3,9 @@
 import os
 
 from prefrl.data.declarations import Offer
+from prefrl.models.result import Result
 from prefrl.registry.abilities import learner_for
-from prefrl.runs.policy_io import PolicyLike, read_policy
+from prefrl.runs.policy_io import PolicyLike
 
 VERDICTS = {
     "first": "the first policy is the better one",
@@ -16,9 +17,7 @@ VERDICTS = {
 
 def duellist(first: PolicyLike, second: PolicyLike, delta: float = 0.05) -> object:
     """The installed learner for this role, set on these two."""
-    sides = [
-        os.fspath(side) if isinstance(side, str | os.PathLike) else read_policy(side)
-        for side in (first, second)
-    ]
+    sides = [side.policy if isinstance(side, Result) else side for side in (first, second)]
+    sides = [os.fspath(side) if isinstance(side, os.PathLike) else side for side in sides]
     entry = learner_for(Offer.DUEL, "hold a duel")
     return entry.factory(first=sides[0], second=sides[1], delta=delta)

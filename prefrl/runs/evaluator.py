@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
@@ -11,29 +12,31 @@ import numpy as np
 
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
-from prefrl.base.errors import PluginError, PrefrlError
 from prefrl.data.trajectories import Trajectory
+from prefrl.engine.trials import sample_scores, trials
+from prefrl.models.reward_model import RewardModel
 from prefrl.problems import enumeration
 from prefrl.problems.base import Problem
 from prefrl.problems.tabular import TabularProblem
 from prefrl.protocols.parts import FoldedReward, SolvableReward
-from prefrl.registry.blaming import blame, blaming, what_happened
+from prefrl.registry.blaming import blaming
+from prefrl.runs import monte_carlo
+from prefrl.runs.monte_carlo import TOTALS, TRUE
 from prefrl.tabular import planning
 
 MEMO_BYTES = 20_000_000
-CONTINUOUS_TRIALS = 30  # episodes, each of which may be a thousand steps of a slow simulator
-
-
-class PolicyError(PluginError):
-    """A continuous policy failed when it was played. The cause says how."""
+COMPILED_TRIALS, PLAIN_TRIALS = 20_000, 2_000  # episodes of a tabular problem
+ROUGH_TRIALS = 3  # of a continuous one, each of which may be a thousand steps of a slow simulator
 
 
 class Estimate(NamedTuple):
-    """A value, with a 95% interval if it was sampled, and the expected totals of any outcomes."""
+    """A value and the outcomes' expected totals. If sampled, they have intervals: 95% and 90%."""
 
     value: float | None
     interval: tuple[float, float] | None = None
     outcomes: dict[str, float] | None = None
+    outcome_intervals: dict[str, list[float]] | None = None
+    episodes: int = 0
 
 
 class Evaluator:
@@ -72,14 +75,48 @@ class Evaluator:
             q = planning.stationary_optimal_q(contrary, discount)
         return -float(mdp.start @ planning.best_values(q))
 
-    def value(self, policy: Any, seed: int = 0, rough: bool = False) -> Estimate:
-        """A `rough` estimate, for curves, samples a tenth as much."""
-        return self._sampled(policy, CONTINUOUS_TRIALS // (10 if rough else 1), seed)
+    def value(
+        self, policy: Any, seed: int = 0, rough: bool = False, count: int | None = None
+    ) -> Estimate:
+        """A `rough` estimate, for curves, samples far less. `count` is for continuous problems."""
+        return self._sampled(policy, ROUGH_TRIALS if rough else count, seed)
 
     def episode(self, policy: Any, seed: int = 0) -> Trajectory:
         """One episode, to be looked at."""
-        played: Trajectory = _trials(self.twin, policy, 1, seed).first
-        return played
+        return next(self.episodes(policy, seed))
+
+    def episodes(self, policy: Any, seed: int = 0) -> Iterator[Trajectory]:
+        """Those that `value` and `sample` play, without end."""
+        return (played for played, _ in trials(self.twin, self._unrolled(policy), seed))
+
+    def sample(
+        self,
+        policies: Sequence[Any],
+        seed: int = 0,
+        model: RewardModel | None = None,
+        count: int | None = None,
+    ) -> Floats:
+        """Episodes of each policy under the same luck. See `monte_carlo.sample`."""
+        played = [self._unrolled(policy) for policy in policies]
+        return monte_carlo.sample(self.twin, played, seed, model, count)
+
+    def estimate(self, rows: Floats) -> Estimate:
+        """From one policy's part of a `sample`."""
+        names, scores = self._posed.labels.outcomes, rows[:, TRUE]
+        totals = dict(zip(names, rows[:, TOTALS].T, strict=False))
+        rewarded = self._posed.reward is not None
+        return Estimate(
+            float(scores.mean()) if rewarded else None,
+            monte_carlo.interval(scores, 0.95) if rewarded else None,
+            {name: float(column.mean()) for name, column in totals.items()} or None,
+            {name: [*monte_carlo.interval(column, 0.9)] for name, column in totals.items()} or None,
+            len(rows),
+        )
+
+    def _unrolled(self, policy: Any) -> Any:
+        """A continuing problem's one row, for every step of the twin."""
+        continuing = self._posed.discount and self._posed.state_space.finite
+        return np.tile(policy[0], (self.twin.horizon, 1)) if continuing else policy
 
     @cached_property
     def twin(self) -> Problem:
@@ -94,21 +131,14 @@ class Evaluator:
             horizon = min(math.ceil(math.log(1e-4) / math.log(problem.discount)), limits.HORIZON)
         return attrs.evolve(problem, model=model, horizon=horizon)
 
-    def _sampled(self, policy: Any, count: int, seed: int) -> Estimate:
-        from scipy.special import stdtrit
-
-        problem, names = self.twin, self._posed.labels.outcomes
+    def _sampled(self, policy: Any, count: int | None, seed: int) -> Estimate:
+        problem, names = self._posed, self._posed.labels.outcomes
         if problem.reward is None and not names:
             return Estimate(None)
-        scores, totals, _ = _trials(problem, policy, count, seed)
-        outcomes = (
-            dict(zip(names, totals.mean(axis=0).tolist(), strict=True)) if totals.size else None
-        )
-        if problem.reward is None:
-            return Estimate(None, None, outcomes)
-        spread = 1.96 if count > 100 else float(stdtrit(count - 1, 0.975))
-        mean, radius = float(scores.mean()), spread * float(scores.std(ddof=1)) / math.sqrt(count)
-        return Estimate(mean, (mean - radius, mean + radius), outcomes)
+        if count and problem.state_space.finite and (problem.mdp or not names):
+            scores = sample_scores(self.twin, self._unrolled(policy), count, seed)
+            return self.estimate(scores[:, None])
+        return self.estimate(self.sample([policy], seed, count=count)[0])
 
 
 class TableEvaluator(Evaluator):
@@ -119,7 +149,9 @@ class TableEvaluator(Evaluator):
         self._problem = problem
         self._memo: dict[tuple[bytes, tuple[int, bool] | None], Estimate | None] = {}
 
-    def value(self, policy: Ints, seed: int = 0, rough: bool = False) -> Estimate:
+    def value(
+        self, policy: Ints, seed: int = 0, rough: bool = False, count: int | None = None
+    ) -> Estimate:
         problem = self._problem
         if problem.discount is not None:
             policy = np.tile(policy[0], (problem.horizon, 1))
@@ -134,11 +166,8 @@ class TableEvaluator(Evaluator):
         key = choices, None if memo[choices, None] else (seed, rough)
         if key not in memo:
             compiled = problem.mdp is not None and isinstance(problem.reward, FoldedReward)
-            count = (20_000 if compiled else 2_000) // (10 if rough else 1)
-            rows = self.twin.horizon if problem.discount else 0
-            memo[key] = self._sampled(
-                np.tile(policy[0], (rows, 1)) if rows else policy, count, seed
-            )
+            count = (COMPILED_TRIALS if compiled else PLAIN_TRIALS) // (10 if rough else 1)
+            memo[key] = self._sampled(policy, count, seed)
         estimate = memo[key]
         assert estimate is not None
         return (
@@ -213,23 +242,3 @@ class TableEvaluator(Evaluator):
             if planning.occupancy(mdp, patient)[-1].sum() > 0.5:
                 return 0.0
         return share
-
-
-def _trials(problem: Problem, policy: Any, count: int, seed: int) -> Any:
-    from prefrl.engine.trials import Failed, try_policy
-
-    try:
-        return try_policy(problem, policy, count, seed)
-    except Failed as failure:
-        kind, error = failure.args
-        raise blame(kind, problem.reward if kind == "reward" else problem.source, error) from error
-    except Exception as error:
-        if problem.state_space.finite or isinstance(error, PrefrlError):
-            raise
-        raise PolicyError(f"The policy {what_happened(error)}") from error
-
-
-def sample_scores(problem: Problem, policy: Any, count: int, seed: int = 0) -> Floats:
-    """The scores of `count` episodes, each from the start, on a world of their own."""
-    scores: Floats = _trials(problem, policy, count, seed).scores
-    return scores

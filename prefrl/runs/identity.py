@@ -89,6 +89,7 @@ def key(composition: Composition, like: Spelling | None = None) -> str:
         fingerprint(composition.oracle, oracle),
         fingerprint(parts.get("reward"), reward),
         composition.black_box,
+        composition.baseline._digest() if composition.baseline else "",
     )
     text = f"{settings.to_json()}{mdp and mdp.digest}{''.join(contents)}"
     return hashlib.sha256(text.encode()).hexdigest()

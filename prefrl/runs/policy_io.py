@@ -3,23 +3,30 @@
 import math
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
 import prefrl.limits as limits
+from prefrl.base.arrays import unflatten
 from prefrl.base.errors import InputError
 from prefrl.base.text import heading_key
 from prefrl.data.labels import Labels
+from prefrl.models.network import Network
 from prefrl.models.policy import Policy
 from prefrl.models.result import Result
+from prefrl.models.rule import Rule
 from prefrl.problems.base import Problem
+from prefrl.registry import specs
+from prefrl.registry.rules import is_rule, read_rule
 from prefrl.sheets import read_bytes, read_sheet, source_of
 from prefrl.storage.file import is_study
 from prefrl.storage.reading import sole_result
 
-PolicyLike = Policy | Result | str | os.PathLike[str]
+PolicyLike = Policy | Result | str | os.PathLike[str] | Callable[..., Any]
+MOST_CALLS = 5_000_000  # of a rule, to make a table of it
 
 
 class _Written(Policy):
@@ -35,8 +42,8 @@ def read_policy(given: PolicyLike) -> Policy:
         return given.policy if isinstance(given, Result) else given
     if not isinstance(given, str | os.PathLike):
         raise InputError(
-            "A policy is a Policy, a Result, or the path of a study, a saved policy or a table of "
-            f"states and actions. Its type is {type(given).__name__}."
+            "A policy is a Policy, a Result, a function, or the path of a study, a saved policy or "
+            f"a table of states and actions. Its type is {type(given).__name__}."
         )
     if is_study(given):
         return sole_result(given).policy
@@ -88,9 +95,42 @@ def _from_sheet(content: bytes, options: dict[str, str]) -> Policy:
 
 def adopt(given: PolicyLike, problem: Problem) -> Any:
     """The policy as the problem's world plays it: a table (H, S), or a network."""
-    policy = read_policy(given)
-    name = "The policy" if isinstance(given, Policy | Result) else f"The policy {str(given)!r}"
-    return problem.adopt(policy, name, strict=isinstance(policy, _Written))
+    policy = None if is_rule(given) else read_policy(given)
+    name = "The policy" if isinstance(given, Policy | Result) else f"The policy {called(given)!r}"
+    if policy and policy.rule is None:
+        return problem.adopt(policy, name, strict=isinstance(policy, _Written))
+    rule, actions = read_rule(policy.rule if policy else given), problem.action_space  # type: ignore[arg-type]
+    if problem.state_space.finite:
+        return problem.adopt(_tabulated(rule, problem), name, strict=True)
+    rule = attrs.evolve(rule, labels=problem.labels, choices=actions.size * actions.finite)
+    return problem.playable(Network().rule(rule))
+
+
+def called(given: PolicyLike) -> str:
+    """What a result calls a policy that was given."""
+    if isinstance(given, str | os.PathLike):
+        return os.fspath(given)
+    rule = read_policy(given).rule if isinstance(given, Policy | Result) else read_rule(given)
+    return rule.name if rule else "policy"
+
+
+def _tabulated(rule: Rule, problem: Any) -> Policy:
+    """The rule's action wherever there is a choice. It is not shown a state that cannot occur."""
+    decisions, labels = problem.decisions[: problem.policy_rows], problem.labels
+    decisions = decisions if rule._timed else decisions.any(axis=0, keepdims=True)
+    limits.require_at_most(int(decisions.sum()), MOST_CALLS, "decisions for a Python rule")
+    table, encode = np.full(decisions.shape, -1), problem.action_space.encode
+    for step, state in np.argwhere(decisions).tolist():
+        table[step, state] = rule.act(_observation(problem, state), step, encode)
+    return Policy(table, labels, decisions)
+
+
+def _observation(problem: Any, state: int) -> Any:
+    """A simulator's own observation, or the name that a table gives the state."""
+    labels, own = problem.labels, problem.state_space.decode(state)
+    if labels.state_form is not None:
+        return unflatten(labels.state_form, np.ravel(own))
+    return specs.guess(labels.state(state)) if problem.mdp and labels.states else own
 
 
 def kept_policy(given: PolicyLike, problem: Problem) -> Policy:
@@ -105,7 +145,7 @@ def own_terms(
 
     The steps in a written table give a horizon only to a problem that is not `timed` itself.
     """
-    if horizon is not None or discount is not None:
+    if horizon is not None or discount is not None or is_rule(policy):
         return horizon, discount
     if isinstance(policy, str | os.PathLike) and is_study(policy):
         policy = sole_result(policy)

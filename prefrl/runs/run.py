@@ -21,9 +21,10 @@ from prefrl.data.feedback import Feedback
 from prefrl.engine.base_world import RunInputs, RunOutputs
 from prefrl.engine.compiler import learning_clock
 from prefrl.engine.opening import open_host, open_world
+from prefrl.engine.trials import PolicyError
 from prefrl.limits import require_count
 from prefrl.models.policy import Policy
-from prefrl.models.result import Point, Result
+from prefrl.models.result import KEPT, Point, Result
 from prefrl.models.reward_model import RewardModel
 from prefrl.problems import endless
 from prefrl.problems.base import Problem
@@ -33,9 +34,12 @@ from prefrl.registry.blaming import blame, blaming, owner, what_happened
 from prefrl.registry.describing import name_of
 from prefrl.runs.composition import Composition
 from prefrl.runs.diagnostics import diagnostics, partial_episodes
-from prefrl.runs.evaluator import Estimate, Evaluator, PolicyError
+from prefrl.runs.evaluator import Estimate, Evaluator
+from prefrl.runs.monte_carlo import FEWEST
 from prefrl.runs.off_policy import off_policy_evaluation
 from prefrl.runs.policy_io import PolicyLike, adopt
+from prefrl.runs.safeguard import against_baseline, unmet, unseen_outcomes
+from prefrl.runs.statements import requirements
 
 POINTS_PER_DECADE = 20
 TICK_SECONDS = 0.05
@@ -83,12 +87,16 @@ class Run:
         self._asked: list[Feedback] = []
         self._warnings: list[str] = []  # from any part, while the run goes on
         self.outputs = RunOutputs(warnings=list(composition.warnings))
+        self._requirements = requirements(composition.settings.require, problem.labels)
+        self._baseline = composition.baseline and adopt(composition.baseline, problem)
         inputs = RunInputs(
             functools.partial(_adopt_whole, problem=problem),
             (*composition.earlier, *earlier),
             Need.DYNAMICS in needs(composition.learner),
             start and start.network,
             composition.rater,
+            self._baseline,
+            self._requirements,
         )
         self._host = open_host(problem, composition.oracle, composition.budget, self.seed)
         self.world = open_world(self._host, self.outputs, inputs)
@@ -170,9 +178,10 @@ class Run:
         with blaming("learner", self.composition.learner):
             return self._problem.playable(self.outputs.policy)
 
-    def _value(self, policy: Any, rough: bool = False) -> Estimate:
+    @contextlib.contextmanager
+    def _playing(self) -> Iterator[None]:
         try:
-            return self._evaluator.value(policy, self.seed, rough)
+            yield
         except PolicyError as error:
             who, cause = owner("learner", self.composition.learner), error.__cause__ or error
             raise PluginError(f"{who} recommended a policy that {what_happened(cause)}") from cause
@@ -184,7 +193,8 @@ class Run:
             value = None
             # A simulator that cannot be copied is evaluated on itself, so only between episodes.
             if self._problem.mdp is not None or host.between_episodes():
-                value = self._value(self._recommended(), rough=True).value
+                with self._playing():
+                    value = self._evaluator.value(self._recommended(), self.seed, rough=True).value
             self._curve.append(Point(episodes, queries, value, host.regret()))
             self._due = next_point(episodes), next_point(queries)
             if not self._problem.state_space.finite:  # each point costs whole episodes
@@ -239,10 +249,19 @@ class Run:
         tally, played, told = host.tally(), self._recommended(), self.assessment()
         with blaming("oracle", oracle):
             heard = oracle.assess() if isinstance(oracle, AssessingOracle) else Assessment()
-        logged = off_policy_evaluation(problem, played)
         valued, partial = final or problem.mdp, partial_episodes(problem, tally)
-        estimate = self._value(played) if valued else Estimate(None)
         model, erred = self._reward_model(), self._graded and tally.decisive
+        estimate, count = Estimate(None), FEWEST if host.paused else None  # as someone waits
+        with self._playing():
+            if valued and self._baseline is not None:
+                played, estimate, told = against_baseline(
+                    self.composition, played, self._baseline, told, model, self.seed, count
+                )
+            elif valued:
+                estimate = self._evaluator.value(played, self.seed, count=count)
+        logged = off_policy_evaluation(problem, played)
+        findings = {**logged.findings, **told.findings, **heard.findings}
+        policy, planner = problem.policy(played), findings.pop("planner", None)
         if final and self._curve is not None:
             self._curve.append(Point(tally.episodes, tally.queries, estimate.value, host.regret()))
         warnings = [*self.outputs.warnings, *self._warnings]
@@ -257,7 +276,7 @@ class Run:
             value=estimate.value,
             optimal_value=self._evaluator.optimal_value,
             regret=host.regret(),
-            policy=problem.policy(played),
+            policy=policy,
             seconds=seconds,
             value_interval=estimate.interval,
             ties=tally.ties,
@@ -273,13 +292,19 @@ class Run:
             weights=model.trade_offs() if model else None,
             loss_bound=None if told.loss_bound is None else float(told.loss_bound),
             graded=self._graded,
-            findings={**told.findings, **heard.findings, **logged.findings},
+            outcome_intervals=estimate.outcome_intervals,
+            planner=planner,
+            baseline=findings.pop("baseline", None),
+            tuned=dict(policy.rule.constants) if policy.rule and planner != KEPT else None,
+            findings=findings,
             reward_model=model,
             answers=self.answers(),
         )
         if not final:
             return result
+        result = attrs.evolve(result, notes=(*result.notes, *unseen_outcomes(estimate)))
         warnings += filter(None, [host.pause_reason, partial])
+        warnings += unmet(self._requirements, result)
         if self.outputs.policy is None and not host.paused:
             warnings.append(
                 "The learner never called world.recommend(), so the policy is arbitrary."

@@ -1,12 +1,13 @@
 """A run's result as a person reads it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from prefrl.base.numerals import counted, figure
+from prefrl.base.numerals import counted, duration, figure
 from prefrl.data.declarations import Status, Stop
-from prefrl.models.result import Result
+from prefrl.models.result import KEPT, Result
 from prefrl.views.blocks import Block, Facts, number
 from prefrl.views.policy import policy_view
 
@@ -20,13 +21,21 @@ REASONS = {
 }
 
 
+BLIND_TESTS = {
+    "first": "the policy is better than the baseline",
+    "second": "the baseline is better",
+    "equivalent": "the policy and the baseline are about equally good",
+    "open": "no verdict yet",
+}
+
+
 def result_view(result: Result) -> Iterator[Block]:
     """What was run, what it cost and found, and the policy."""
     cost = ", ".join(counted(getattr(result, n), n) for n in ("episodes", "steps", "queries"))
     lines = [
         *mix_facts(result),
         ("Stop", f"{result.stop}: {REASONS[result.stop]}"),
-        ("Cost", f"{cost}, {result.seconds:.2g} s"),
+        ("Cost", f"{cost}, {duration(result.seconds)}"),
     ]
     if result.value is not None and result.graded:
         lines.append(("Value", _value(result)))
@@ -37,6 +46,10 @@ def result_view(result: Result) -> Iterator[Block]:
         if result.rater_error_rate is not None:
             answers += f"; the rater erred in {result.rater_error_rate:.1%} of decisive answers"
         lines.append(("Answers", answers))
+    if test := result.findings.get("blind_test"):
+        lines.append(("Blind test", BLIND_TESTS[test["verdict"]]))
+    if not test or test["verdict"] != "open":  # the totals would tell which side is which
+        lines += _totals(result)
     lines += [*_trade_offs(result), *_certificate(result)]
     yield Facts([*lines, *(("Note", note) for note in result.notes)])
     yield from policy_view(result)
@@ -67,15 +80,42 @@ def _value(result: Result) -> str:
     return f"{value}, against an optimum of {number(result.optimal_value)}"
 
 
-def _trade_offs(result: Result) -> Iterator[tuple[str, str]]:
+def ranged(totals: Any, spans: Any, name: str, write: Callable[[Any], str] = figure) -> str:
+    """An outcome's total, with its interval if it has one."""
+    total, (low, high) = (totals or {}).get(name), (spans or {}).get(name, (0, 0))
+    return write(total) + ("" if write(low) == write(high) else f" ({write(low)} to {write(high)})")
+
+
+def gain_facts(baseline: Mapping[str, Any] | None) -> Iterator[tuple[str, str]]:
+    """The gain over a baseline, if it is known."""
+    if baseline and (gain := baseline["gain"]):
+        estimate, low, high = (figure(gain[key]) for key in ("estimate", "low", "high"))
+        span = "" if low == high else f" (90% interval {low} to {high})"
+        yield "Gain", f"{estimate}{span}, in units of {baseline['unit'] or 'reward'}"
+
+
+def _totals(result: Result) -> Iterator[tuple[str, str]]:
     if result.outcomes:
-        yield "Expect", ", ".join(f"{name} {figure(n)}" for name, n in result.outcomes.items())
+        spans = result.outcome_intervals
+        totals = [f"{name} {ranged(result.outcomes, spans, name)}" for name in result.outcomes]
+        yield "Expect", ", ".join([*totals, "with 90% intervals"] if spans else totals)
+    if result.planner != KEPT and (base := result.baseline):
+        totals = [f"{name} {figure(total)}" for name, total in (base["outcomes"] or {}).items()]
+        yield "Baseline", ": ".join(filter(None, [base["policy"], ", ".join(totals)]))
+        yield from gain_facts(base)
+    if result.planner:
+        yield "Planner", result.planner
+    if result.tuned and result.policy.rule:
+        yield "Tuned", result.policy.rule.name
     for name, row in result.findings.get("logged", {}).items():
         change = f"{figure(row['low'])} to {figure(row['high'])}"
         yield (
             "The log",
             f"{name} {figure(row['logged'])}, which the policy changes by {change} (90%)",
         )
+
+
+def _trade_offs(result: Result) -> Iterator[tuple[str, str]]:
     if result.weights:
         unit, *rest = result.weights
         weights = [f"{unit} {result.weights[unit]['estimate']:g}"] + [

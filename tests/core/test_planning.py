@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from prefrl import MDP, InputError, analyze, compose, create
+from prefrl.engine.trials import sample_scores
 from prefrl.problems import enumeration
 from prefrl.problems.building import build_environment, build_problem
-from prefrl.runs.evaluator import Evaluator, sample_scores
+from prefrl.runs.evaluator import Evaluator
 from prefrl.tabular import planning
 
 
