@@ -23,7 +23,7 @@ from prefrl.data.trajectories import Answer
 from prefrl.feedback.choices import Choices
 from prefrl.feedback.export import portable
 from prefrl.feedback.files import DataFrame, Source, read_answers, title_of
-from prefrl.feedback.tables import rater_name
+from prefrl.feedback.tables import one_name
 from prefrl.problems.base import Problem
 
 Files: TypeAlias = Source | Sequence[Source]
@@ -58,7 +58,7 @@ def read_once(files: Sequence[Source]) -> list[Feedback]:
     holders: dict[str | None, list[tuple[Feedback, Source]]] = collections.defaultdict(list)
     for file, answers in zip(files, _with_ids(files), strict=True):
         for feedback in answers:
-            if feedback.rater and (name := rater_name(feedback.rater, spellings)) != feedback.rater:
+            if feedback.rater and (name := one_name(feedback.rater, spellings)) != feedback.rater:
                 feedback = attrs.evolve(feedback, rater=name)
             twins = [
                 (twin, holder)

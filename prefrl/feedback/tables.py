@@ -93,7 +93,7 @@ class Table:
         """Each row's rater, in one spelling. An export shields a name such as -x from formulas."""
         written, (indices,) = codes([self.text(at)])
         spellings: dict[str, str] = {}
-        names = [rater_name(re.sub(r"^'(?=[-+=@])", "", name), spellings) for name in written]
+        names = [one_name(re.sub(r"^'(?=[-+=@])", "", name), spellings) for name in written]
         return np.array(names, self.sheet.cells.dtype)[indices]
 
     def verdicts(self, at: int | None, size: int = 2) -> Ints:
@@ -122,12 +122,16 @@ class Table:
         return [at for at in rest if (self.sheet.cells[:, at] != "").any()]
 
 
-def rater_name(written: str, spellings: dict[str, str]) -> str:
-    """The first of the `spellings` of a name, which it joins if it is new."""
-    name = spellings.setdefault(loosely(tidy(written)), tidy(written))
+def one_name(written: str, spellings: dict[str, str]) -> str:
+    """The first of the `spellings` of a rater or an item, which it joins if it is new."""
+    name = spellings.setdefault(_folded(written), tidy(written))
     if name != tidy(written):
-        warn(f"The raters {name!r} and {written!r} are taken to be one person.")
+        warn(f"{written!r} is taken for {name!r}. If they are two, rename one.")
     return name
+
+
+def _folded(name: str) -> str:
+    return loosely(tidy(name)).removesuffix(".")
 
 
 def read_choices(table: Table) -> Choices:
@@ -153,25 +157,24 @@ def read_choices(table: Table) -> Choices:
 
 def _items(table: Table, pair: tuple[str, str], verdict: int, raters: NDArray[Any]) -> Choices:
     written, (*sides, said) = codes([table.text(at) for at in (*map(table.find, pair), verdict)])
-    texts, (merged,) = codes([np.array(list(map(tidy, written)), object)])
-    options, said, lines = merged[np.array(sides)], merged[said], table.lines
-    names = texts[: options.max() + 1]
-    refuse((np.array(texts, object) == "")[options].any(0), lines, lambda _: "one side is empty.")
-    spellings = {loosely(name): name for name in names}
-    for name in [name for name in names if spellings[loosely(name)] != name][:3]:
-        warn(f"{name!r} and {spellings[loosely(name)]!r} count as two items.")
+    keys, (numbers,) = codes([np.array(list(map(_folded, written)), object)])
+    spellings, lines = dict[str, str](), table.lines
+    names = dict.fromkeys(one_name(name, spellings) for name in written[: np.max(sides) + 1])
+    options = numbers[np.array(sides)]
+    refuse(
+        (np.array(keys, object) == "")[options].any(axis=0), lines, lambda _: "one side is empty."
+    )
+    twins = (options[0] == options[1]) & (sides[0] != sides[1])
+    refuse(twins, lines, lambda _: "the two sides are spellings of one name. Rename one.")
 
-    words = WORDS | {pair[0]: 0, pair[1]: 1}
-    chosen = np.array([words.get(key_of(text), 2) for text in texts])[said]
-    if pair in RANKED:
-        chosen[:] = 0
-    _, (folded,) = codes([np.array(list(map(loosely, texts)), object)])
-    named = np.where((options == said).any(0), options == said, folded[options] == folded[said])
-    clash = named.any(0) & ~named.all(0) & (chosen < 2) & (chosen != named.argmax(0))
-    refuse(clash, lines, lambda row: f"{texts[said[row]]!r} is both an item and a verdict.")
-    chosen = np.where(named.any(0), named.argmax(0), chosen)
+    words = {} if pair in RANKED else WORDS | {pair[0]: 0, pair[1]: 1}
+    chosen = np.array([words.get(key_of(text), 2) for text in written])[said]
+    named = options == numbers[said]
+    clash = (named[0] != named[1]) & (chosen < 2) & (chosen != named.argmax(axis=0))
+    refuse(clash, lines, lambda row: f"{written[said[row]]!r} is both an item and a verdict.")
+    chosen = np.where(named.any(axis=0), named.argmax(axis=0), chosen)
     why = f"is not {pair[0]}, {pair[1]}, tie, or the name of one of the two."
-    refuse(chosen == 2, lines, lambda row: f"the winner {texts[said[row]]!r} {why}")
+    refuse(chosen == 2, lines, lambda row: f"the winner {written[said[row]]!r} {why}")
     counts, sizes = table.counts(chosen != SKIP), np.full(len(lines), 2)
     return Choices(tuple(names), options, sizes, chosen, counts, raters, pair not in RANKED)
 

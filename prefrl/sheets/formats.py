@@ -56,10 +56,24 @@ def records(text: str) -> tuple[str, Ints]:
         if not isinstance(record, dict):
             raise InputError(f"At line {lines[-1]}: expected a JSON object for each row.")
         found.append(record)
+    if len(found) == 1:
+        found = _unwrapped(found[0])
+        lines = [1] * (len(found) + 1)
     keys = list(dict.fromkeys(key for record in found for key in record))
     limits.require_memory(64 * len(keys) * len(found), "Its cells")
     rows = [keys, *([record.get(key) for key in keys] for record in found)]
     return _tabbed(rows), np.array(lines)
+
+
+def _unwrapped(whole: dict[str, Any]) -> list[dict[str, Any]]:
+    """The records in one object: under one of its keys, or by column, as pandas writes them."""
+    lists = [part for part in whole.values() if isinstance(part, list) and part]
+    if len(lists) == 1 and all(isinstance(record, dict) for record in lists[0]):
+        return lists[0]
+    if all(isinstance(column, dict) for column in whole.values()):
+        rows = dict.fromkeys(row for column in whole.values() for row in column)
+        return [{key: column.get(row) for key, column in whole.items()} for row in rows]
+    return [whole]
 
 
 def worksheet(content: bytes, wanted: str | None, find: Callable[[list[str]], object]) -> str:

@@ -50,6 +50,8 @@ RECORDS = [record | {"freq": count} for record, count in zip(RECORDS, (8, 2, 0),
         "winner,loser\n" + "oak,elm\n" * 9 + "elm,oak\n",
         "Chosen;Rejected;Count\noak;elm;4\nelm;oak ;1\nChosen;Rejected;Count\noak\u200b;elm;5,0\n",
         json.dumps(RECORDS, indent=1),
+        json.dumps({"version": 1, "battles": RECORDS}),
+        json.dumps({key: dict(enumerate(r[key] for r in RECORDS)) for key in RECORDS[0]}),
         "\n".join(map(json.dumps, RECORDS)),
     ],
 )
@@ -106,10 +108,10 @@ def test_three_options_may_stand_side_by_side():
 
 
 def test_spellings_of_one_name_are_one():
-    rows = "Oak  table,# 1,left,ANN\n# 1,Oak table,left,Ann\n# 1,Oak table,# 1,ann\n"
+    rows = "Oak  table,# 1,left,ANN\n# 1,Oak table,left,Ann\n# 1,oak table.,# 1,ann\n"
     found = prefrl.fit(write(f"left,right,winner,judge\n{rows}"))
     assert (list(found.weights), found.answers) == (["Oak table", "# 1"], 3)
-    assert list(found.raters) == ["ANN"] and "one person" in found.warnings[0]
+    assert list(found.raters) == ["ANN"] and "'Ann' is taken for 'ANN'" in found.warnings[0]
 
 
 @pytest.mark.parametrize(
