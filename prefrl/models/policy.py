@@ -46,20 +46,22 @@ class Policy:
     @property
     def rule(self) -> Rule | None:
         """The user's own function, if that is what acts."""
-        return getattr(self.network, "rule_of", None)
+        return self.network.rule_of if self.network else None
 
     def __call__(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
         """The action for an observation of the user's own environment, in its own numbering.
 
         Given a state's name, it returns an action's name. Past the horizon the last row serves,
         with one warning. An action that the `action_mask` forbids, or the one in the observation,
-        gives way to the first that it allows, as it did while the policy was learned.
+        gives way to a network's next best, or else to the first that it allows.
         """
         require_step(step)
         if action_mask is None and isinstance(observation, Mapping):
             action_mask = observation.get("action_mask")
+        if action_mask is not None:
+            action_mask = joint_mask(action_mask, self.labels.action_sizes)
         if self.network is not None:
-            return self._act(self.network, observation, action_mask)
+            return self._act(self.network, observation, step, action_mask)
         rows, states = self.table.shape
         if step >= rows and not (self.continuing or self._warned):
             self._warned.append(True)
@@ -79,16 +81,14 @@ class Policy:
     def _choices(self) -> Finite:
         return self.labels.action_space(limits.ACTIONS)
 
-    def _permitted(self, action: int, mask: Any) -> int:
-        if mask is None:
-            return action
-        allowed = joint_mask(mask, self.labels.action_sizes)
-        if len(allowed) <= action or not allowed.any():
-            raise InputError(f"The action mask {mask!r} is too short, or allows no action.")
-        return action if allowed[action] else int(allowed.argmax())
+    def _permitted(self, action: int, mask: Bools | None) -> int:
+        if mask is not None and (len(mask) <= action or not mask.any()):
+            raise InputError(f"The action mask {mask.tolist()} is too short, or allows no action.")
+        return action if mask is None or mask[action] else int(mask.argmax())
 
-    def _act(self, network: Network, observation: Any, mask: Any) -> Any:
-        action = np.asarray(network(Real.unbounded(self.table.shape[1]).encode(observation)))
+    def _act(self, network: Network, observation: Any, step: int, mask: Bools | None) -> Any:
+        row = Real.unbounded(self.table.shape[1]).encode(observation)
+        action = np.asarray(network(row, step, mask))
         if action.dtype.kind in "biu" and not action.ndim:
             return self._choices.decode(self._permitted(int(action), mask))
         if self.labels.action_form:

@@ -17,7 +17,7 @@ from prefrl.models.reward_model import RewardModel
 
 SAME_ARRAY = attrs.cmp_using(eq=np.array_equal)
 KEPT = "baseline"  # a result's `planner`, if the learned policy did not beat it
-APART = "curve", "findings", "reward_model", "answers"  # these are no keys of the JSON line
+APART = "curve", "findings", "reward_model", "answers", "baseline_policy"  # not in the JSON line
 
 
 def reaches(value: float, optimum: float) -> bool:
@@ -92,6 +92,8 @@ class Result:
     reward_model: RewardModel | None = attrs.field(default=None, eq=False, repr=False)
     answers: tuple[Feedback, ...] = attrs.field(default=(), eq=False, repr=False)
 
+    baseline_policy: Policy | None = attrs.field(default=None, eq=False, repr=False)
+
     def __attrs_post_init__(self) -> None:
         if not self.findings.get("one_sided"):
             return
@@ -151,12 +153,10 @@ class Result:
 
 def pack_learned(result: Result) -> bytes | None:
     """What the run has learned that its JSON line does not hold."""
-    network, model = result.policy.network, result.reward_model
-    if network is None and model is None:
-        return None
-    return saving.pack(
-        {"policy": network and result.policy._tree(), "model": model and model._tree()}
-    )
+    policy = result.policy if result.policy.network else None
+    parts = {"policy": policy, "model": result.reward_model, "baseline": result.baseline_policy}
+    trees = {name: part._tree() for name, part in parts.items() if part is not None}
+    return saving.pack(trees) if trees else None
 
 
 def result_from_dict(
@@ -189,6 +189,7 @@ def result_from_dict(
         "warnings": tuple(record["warnings"]),
         "curve": tuple(Point(*point) for point in curve),
         "findings": {key: value for key, value in record.items() if key not in fields},
+        "baseline_policy": trees.get("baseline") and Policy._from_tree(trees["baseline"]),
         "reward_model": trees.get("model") and RewardModel._from_tree(trees["model"]),
     }
     return Result(**({key: record[key] for key in fields & record.keys()} | parsed))

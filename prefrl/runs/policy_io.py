@@ -121,11 +121,11 @@ def _tabulated(rule: Rule, problem: Any) -> Policy:
     limits.require_at_most(int(decisions.sum()), MOST_CALLS, "decisions for a Python rule")
     table, encode = np.full(decisions.shape, -1), problem.action_space.encode
     for step, state in np.argwhere(decisions).tolist():
-        table[step, state] = rule.act(_observation(problem, state), step, encode)
+        table[step, state] = rule.act(observation_of(problem, state), step, encode)
     return Policy(table, labels, decisions)
 
 
-def _observation(problem: Any, state: int) -> Any:
+def observation_of(problem: Any, state: int) -> Any:
     """A simulator's own observation, or the name that a table gives the state."""
     labels, own = problem.labels, problem.state_space.decode(state)
     if labels.state_form is not None:

@@ -299,6 +299,7 @@ class Run:
             findings=findings,
             reward_model=model,
             answers=self.answers(),
+            baseline_policy=self.composition.baseline,
         )
         if not final:
             return result
