@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Protocol, TypeAlias, runtime_checkable
 
 from prefrl.base.errors import InputError
@@ -93,7 +94,7 @@ def _from_table(title: str, content: bytes, options: Mapping[str, str]) -> list[
         found = read_choices(table)
     if unused := [repr(table.headings[at] or at + 1) for at in table.unused()]:
         columns = "column {} is" if len(unused) == 1 else "columns {} are"
-        warn(f"{title}: The {columns.format(', '.join(unused))} not used.")
+        warn(f"{Path(title).name}: The {columns.format(', '.join(unused))} not used.")
     return found
 
 

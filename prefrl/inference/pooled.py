@@ -54,8 +54,12 @@ def estimate(design: Design, who: Ints, spread: float, levels: Floats) -> Estima
     if np.count_nonzero(answers[1:]) > 1 and answers[1:].max() > 1:
         named = design.counted(design.counts * (who >= 0))
         freedom = max(answers[1:].sum() ** 2 / np.square(answers[1:]).sum() - 1, 1)
-        meat = named.squares(named.loss(weights)[1], who[who >= 0]) * (1 + 1 / freedom)
-        excess = covariance @ (meat - named.information(weights)) @ covariance
+        residuals = named.loss(weights)[1]
+        pull = residuals @ named.x  # against the prior, which is no disagreement among raters
+        scatter = named.squares(residuals, who[who >= 0]) - np.outer(pull, pull) / (freedom + 1)
+        excess = (
+            covariance @ (scatter * (1 + 1 / freedom) - named.information(weights)) @ covariance
+        )
         excess *= (special.stdtrit(freedom, 0.95) / Z90) ** 2
     return Estimate(weights - levels @ weights, covariance, excess)
 

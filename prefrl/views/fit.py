@@ -47,13 +47,14 @@ def lead(fit: Fit) -> str:
         )
     if fit.draws is not None:
         signs = {name: (w["low"] > 0) - (w["high"] < 0) for name, w in fit.weights.items()}
-        verdicts = {-1: "Less {} is better.", 1: "More {} is better.", 0: "They leave {} open."}
+        verdicts = {-1: "Less {} is better.", 1: "More {} is better."}
+        verdicts[0] = "For {}, it is open whether more is better."
         said = [
             words.format(listing(f"“{name}”" for name in signs if signs[name] == sign))
             for sign, words in verdicts.items()
             if sign in signs.values()
         ]
-        return " ".join([f"This is what {answers} say, with 90% confidence.", *said])
+        return " ".join([*said, f"That rests on {answers}, with 90% confidence."])
     if not fit.best:
         return f"The {answers} name no best item, since some never meet the others."
     (name, chance), *rest = fit.best.items()
@@ -75,7 +76,7 @@ def about_raters(fit: Fit) -> Iterator[str]:
         who = f"{len(names):,} {'does' if len(names) == 1 else 'do'}"
         yield f"Of {everyone}, {who} no better than chance: {listing(names)}."
     else:
-        yield f"None of the {everyone} is clearly just guessing."
+        yield f"Of {everyone}, none is clearly just guessing."
     if fit.panel["differ"] is False:
         yield "Their tastes do not clearly differ."
 
