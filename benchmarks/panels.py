@@ -103,22 +103,14 @@ def real_people(path: str) -> None:
             sides = np.hstack([x[own], 0 * x[own]])
             rows = pd.DataFrame(sides, columns=[name + side for side in "12" for name in names])
             answers = rows.assign(choice=seconds[own] + 1)
-            model = prefrl.compose(
-                "active", env=env, oracle=lambda *_: None, queries=0, answers=answers
-            ).reward_model
+            model = prefrl.compose("active", env=env, queries=0, answers=answers).reward_model
             assert model is not None and model.draws is not None
             leads[2, test] = x[test] @ model.draws.mean(axis=0)
-        panel_, pooled, alone = ((leads < 0) == seconds)[:, held].mean(axis=1)
-        print(
-            f"{held.sum()} choices: panel {panel_:.1%}, pooled {pooled:.1%}, active alone {alone:.1%}",
-            flush=True,
-        )
+        rights = ((leads < 0) == seconds)[:, held].mean(axis=1)
+        print(held.sum(), "choices: panel {:.1%}, pooled {:.1%}, alone {:.1%}".format(*rights))
 
 
-def main() -> None:
-    logging.disable()
-    if sys.argv[1:]:
-        return real_people(sys.argv[1])
+def simulated() -> None:
     panels = [("alike", 10, 20), ("normal", 3, 60), ("normal", 10, 20), ("normal", 100, 12)]
     for kind, people, each in (*panels, ("two camps", 20, 20), ("skewed", 20, 20)):
         print(
@@ -133,4 +125,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    logging.disable()
+    if sys.argv[1:]:
+        real_people(sys.argv[1])
+    else:
+        simulated()
