@@ -15,9 +15,10 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl import Budget, ContinuousWorld, Floats, InputError, Need, Offer, parameter
+from prefrl import Budget, ContinuousWorld, Dataset, Floats, InputError, Need, Offer, parameter
 from prefrl_search.linear import Linear
 
+LONG = 500  # steps of an episode
 IDLE_SHARE = 0.9  # below 1, so that where lasting is all that pays, it still does
 
 
@@ -72,6 +73,7 @@ class ARS:
     needs: ClassVar[frozenset[Need]] = frozenset({Need.NUMBERS})
     offers: ClassVar[frozenset[Offer]] = frozenset({Offer.CONTINUOUS, Offer.PLANNER})
     default_budget: ClassVar[Budget] = Budget(steps=200_000)
+    planning_steps: ClassVar[int] = 1_000_000
 
     def __attrs_post_init__(self) -> None:
         if self.best > self.directions:
@@ -86,9 +88,9 @@ class ARS:
     def planner(self) -> "Searcher":
         return Searcher(self)
 
-    def short_trials(self, length: int) -> "ARS":
-        """A variant for long episodes that never end, whose openings tell as much as the whole."""
-        return attrs.evolve(self, length=length, slack=2.0)
+    def suitability(self, world: ContinuousWorld, seen: Dataset) -> int:
+        """It judges whole episodes, so it finds gaits that pay later than any critic can see."""
+        return int(world.horizon > LONG and not seen.terminated.any())
 
 
 class Searcher:

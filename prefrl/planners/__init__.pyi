@@ -1,7 +1,10 @@
 from .continuous import PrototypePlanner as PrototypePlanner
 from .continuous import Trainer as Trainer
+from .continuous import choose_planners as choose_planners
+from .continuous import suitable_planners as suitable_planners
 from .dynamics import Dynamics as Dynamics
 from .dynamics import PlanningTask as PlanningTask
+from .exploration import Actions as Actions
 from .model_learning import ModelLearner as ModelLearner
 from .pessimism import LogPessimism as LogPessimism
 from .prototypes import deviation as deviation

@@ -7,28 +7,35 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from prefrl.base.arrays import Floats
+from prefrl.base.arrays import Bools, Floats
 from prefrl.models.network import Network
-from prefrl.protocols.continuous_world import Actor
+from prefrl.protocols.continuous_world import Actor, ContinuousWorld
 
-LEVELS = {1: 5, 2: 3, 3: 3}  # parts of a Box action -> the values of each that a table weighs
-SAMPLE, BLUR = 3000, 0.6  # points to which a likeness is fitted, and their scatter in deviations
-GAIN = 2.0  # a line through actions that are mostly at their limits is too shallow
+MENU = {1: 5, 2: 3, 3: 3}  # parts of a Box action -> the values of each that a table weighs
+LEVELS = 5  # into which a quantity is cut where it has to be a choice
+MOST_LEVELS = 16  # of a whole number that is a choice as it is
 
 
 class Actions:
-    """`menu` has the actions that a table chooses from. It is empty if they would be too many."""
+    """An action space. It is `finite` if it is a `Discrete`, or a few whole numbers in each part.
+
+    `levels` has the values to choose from in each part of a `Box`. `menu` has the actions that a
+    table chooses from, and is empty if they would be too many.
+    """
 
     def __init__(self, space: Any) -> None:
         self.choices = int(getattr(space, "n", 0))
         self.menu: NDArray[Any] = np.arange(self.choices)
-        self.size = self.choices or int(space.shape[0])
+        self.size, self.finite = self.choices or int(space.shape[0]), True
         if not self.choices:
-            self.low, self.high = space.low.astype(float), space.high.astype(float)
-            self.middle = (self.low + self.high) / 2
-            self.reach = np.where(self.high > self.low, self.high - self.middle, 1.0)
-            levels = np.linspace(self.low, self.high, LEVELS.get(self.size, 0))
-            self.menu = np.array([*itertools.product(*levels.T)])
+            self.low, self.high = low, high = space.low.astype(float), space.high.astype(float)
+            self.middle = (low + high) / 2
+            self.reach = np.where(high > low, high - self.middle, 1.0)
+            self.finite = space.dtype.kind in "iu" and bool((high - low).max() < MOST_LEVELS)
+            counts = (high - low + 1).astype(int) if self.finite else [LEVELS] * self.size
+            self.levels = [*map(np.linspace, low, high, counts)]
+            grid = np.linspace(low, high, MENU.get(self.size, 0))
+            self.menu = np.array([*itertools.product(*grid.T)])
 
     def code(self, actions: NDArray[Any]) -> Floats:
         """What a linear fit reads: one-hot rows, or each part in [-1, 1] and its square."""
@@ -43,46 +50,51 @@ class Actions:
 
     def resting(self, width: int) -> Network:
         """The policy that always takes the first action, or the middle of a `Box`."""
-        blind = np.zeros((width, self.size))
-        return (
-            Network().affine(blind).pick() if self.choices else Network().affine(blind, self.middle)
-        )
+        blind = Network().affine(np.zeros((width, self.size)), 0 if self.choices else self.middle)
+        return blind.pick() if self.choices else blind
 
     def linear(self, seen: Floats, unit: Floats, rng: Generator) -> Network:
         """A random linear policy. Such feedback swings and balances, as noise never does."""
         slopes = rng.standard_normal((len(unit), self.size))
-        return self._taking(Network().scale(seen.mean(axis=0), 1 / unit).affine(slopes))
-
-    def likeness(self, policy: Network, haunts: Floats, unit: Floats, rng: Generator) -> Network:
-        """The linear policy most like `policy` around its `haunts`, without a table's jitter."""
-        around = rng.choice(haunts, SAMPLE) + BLUR * unit * rng.standard_normal((SAMPLE, len(unit)))
-        taken = self.code(policy(around))[:, : self.size]
-        fit = GAIN * np.linalg.lstsq(np.column_stack([around, np.ones(SAMPLE)]), taken)[0]
-        return self._taking(Network().affine(fit[:-1], fit[-1]))
-
-    def _taking(self, scores: Network) -> Network:
-        """The policy that has a score for each choice, or for each part of a `Box` as [-1, 1]."""
+        scores = Network().scale(seen.mean(axis=0), 1 / unit).affine(slopes)
         if self.choices:
             return scores.pick()
         return scores.scale(-self.middle / self.reach, self.reach).clip(self.low, self.high)
 
-    def astray(self, policy: Actor, share: float, hold: float, rng: Generator) -> Actor:
+    def random(self, mask: Bools | None, rng: Generator) -> Any:
+        """A choice that the mask allows, or one of the `levels` in each part."""
+        if not self.choices:
+            return np.array([values[rng.integers(len(values))] for values in self.levels])
+        allowed = self.menu if mask is None else np.flatnonzero(mask)
+        return allowed[rng.integers(len(allowed))]
+
+    def with_random(
+        self, world: ContinuousWorld, policy: Actor, share: float, hold: float
+    ) -> Actor:
         """`policy`, but for a `share` of random actions, each held for `hold` steps on average."""
-        left, whim = 0, None
+        network, rng, left, held = as_network(policy), world.rng, 0, None
 
         def act(observation: Floats) -> Any:
-            nonlocal left, whim
-            if not left:
-                left, whim = (
-                    rng.geometric(1 / hold),
-                    self._any(rng) if rng.random() < share else None,
-                )
+            nonlocal left, held
+            mask = world.mask
+            if not left or (held is not None and mask is not None and not mask[held]):
+                left = rng.geometric(1 / hold)
+                held = self.random(mask, rng) if rng.random() < share else None
             left -= 1
-            return policy(observation) if whim is None else whim
+            return network(observation, world.clock, mask) if held is None else held
 
         return act
 
-    def _any(self, rng: Generator) -> Any:
-        if len(self.menu):
-            return self.menu[rng.integers(len(self.menu))]
-        return rng.uniform(self.low, self.high)
+    def with_noise(self, world: ContinuousWorld, policy: Actor, scale: float) -> Actor:
+        """`policy` with Gaussian noise, whose `scale` takes the range of a `Box` as [-1, 1]."""
+        network, spread = as_network(policy), scale * self.reach
+
+        def act(observation: Floats) -> Any:
+            return network(observation, world.clock) + spread * world.rng.standard_normal(self.size)
+
+        return act
+
+
+def as_network(policy: Actor) -> Network:
+    """Any policy, as one that can be given the step and the mask."""
+    return policy if isinstance(policy, Network) else Network().function(policy)

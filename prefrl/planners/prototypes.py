@@ -33,6 +33,9 @@ NEIGHBOURS = 4  # prototypes that vote on the action in a state
 SWEEPS = 2  # value iteration looks this many times 1 / (1 - discount) steps ahead
 
 
+PROBES = 200  # steps that are held out, to see how well local fits foresee them
+
+
 class Steps(NamedTuple):
     """N typical transitions, for which `ends` is a chance."""
 
@@ -93,6 +96,17 @@ def deviation(rows: Floats) -> Floats:
     """Each column's standard deviation, or 1 if it is constant but for rounding."""
     found = rows.std(axis=0)
     return np.where(found > 1e-9 * np.abs(rows).max(axis=0), found, 1.0)
+
+
+def unforeseen(seen: Dataset, actions: Actions) -> float:
+    """How far local fits miss a step, in deviations of a step, in the observation's worst part."""
+    states, codes = seen.states / deviation(seen.states), actions.code(seen.actions)
+    changes = (seen.next_states - seen.states) / deviation(seen.next_states - seen.states)
+    held = np.arange(len(states)) % max(len(states) // PROBES, 4) == 1
+    if not held.any():
+        return 0.0
+    levels, _ = local_fits(states[~held], codes[~held], changes[~held], states[held], codes[held])
+    return float(np.median(np.abs(levels.diagonal().T - changes[held]), axis=0).max())
 
 
 def nearest(tree: Any, rows: Floats, count: int) -> tuple[Floats, Ints]:

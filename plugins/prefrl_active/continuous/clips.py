@@ -13,27 +13,60 @@ from prefrl.planners import ReplayBuffer, deviation
 from prefrl_active.candidates import Segments
 
 LENGTH = 50  # steps: a second or two of most simulators
+LONG = 150  # steps of a clip that is to show how an episode ends, or its totals
 PARTS = 4  # a clip is at most this part of an episode, so that the way and the goal show apart
 SHORTEST = 10  # steps of a clip that reaches an ending, unless its episode is shorter
 FRESH, OLD = 30, 15  # clips offered for each question, of the latest episodes and of any
 EACH = 6  # the most clips of one fresh episode
+SAMPLE = 200  # clips that show how much a feature varies
 GLANCES = 8  # moments at which two clips are compared for how alike they look
 PLAIN = 0.5  # a difference that anyone sees, in standard deviations of an observation
 
 
 class Clips:
-    """Cuts clips from what a `ReplayBuffer` has played."""
+    """Cuts clips from what a `ReplayBuffer` has played.
 
-    def __init__(self, buffer: ReplayBuffer) -> None:
+    They may be `long`, and so often whole episodes, if those have outcomes or end by themselves.
+    """
+
+    def __init__(self, buffer: ReplayBuffer, long: bool) -> None:
         self._buffer, self._world, horizon = buffer, buffer.world, buffer.world.horizon
         self.length = min(LENGTH, horizon, max(SHORTEST, horizon // PARTS))
-        self._unit = deviation(Dataset.of(buffer.played).next_states)
+        if long and (buffer.world.labels.outcomes or any(t.terminated for t in buffer.played)):
+            self.length = min(LONG, horizon)
+        self._unit = deviation(Dataset.of(buffer.shown).next_states)
+
+    def sample(self) -> list[Trajectory]:
+        """Clips like those that will be offered."""
+        shown = self._buffer.shown
+        return [clip for (clip,) in self.cut(shown, SAMPLE) + self._rarities()] or shown
 
     def offer(self) -> list[Segments]:
         """Further sides for the next question."""
         buffer = self._buffer
         fresh, buffer.fresh = buffer.fresh, []
-        return self.cut(fresh, min(FRESH, EACH * len(fresh))) + self.cut(buffer.played, OLD)
+        clips = self.cut(fresh, min(FRESH, EACH * len(fresh))) + self.cut(buffer.shown, OLD)
+        return clips + self._rarities()
+
+    def _rarities(self) -> list[Segments]:
+        """For each outcome, a clip in which it occurs, from the latest episode that has one.
+
+        A sensible policy may avoid an outcome, whose weight would then never be asked about.
+        """
+        world, clips = self._world, []
+        played = self._buffer.played
+        missing = set(range(len(world.labels.outcomes)))
+        for episode in reversed(played) if missing else ():
+            assert episode.outcomes is not None
+            for outcome in sorted(
+                missing.intersection(np.flatnonzero(episode.outcomes.any(axis=0)))
+            ):
+                end = max(int(np.abs(episode.outcomes[:, outcome]).argmax()) + 1, self.length)
+                clips.append((world.clip(episode, end - self.length, min(end, len(episode))),))
+                missing.remove(outcome)
+            if not missing:
+                break
+        return clips
 
     def cut(self, episodes: Sequence[Trajectory], count: int) -> list[Segments]:
         """Up to `count` clips. Starts and endings get more than their share, as they are brief."""
