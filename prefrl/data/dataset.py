@@ -26,6 +26,9 @@ class Dataset:
     rewards: Floats | None = None
     outcomes: Floats | None = None  # (N, K)
     next_masks: Bools | None = None  # (N, A): the actions that each next state allows
+    units: Ints | None = None  # for each episode, the machine or customer that it watched
+    readings: Floats | None = None  # (N, d): what a log's `Labels.bins` made its states from
+    final_readings: Floats | None = None  # (E, d): those after each episode's last step
 
     @classmethod
     def of(cls, episodes: Sequence[Trajectory]) -> "Dataset":
