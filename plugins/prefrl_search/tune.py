@@ -25,6 +25,7 @@ from prefrl import (
 )
 
 GENERATIONS = 40  # that the steps are spread over, as far as `episodes` allows
+SMALLEST_POPULATION = 8  # above the usual 4 + 3 ln n for few constants, as returns are noisy
 MOST_CONSTANTS = 200
 
 
@@ -80,15 +81,19 @@ class Tuner:
     def learn(self, world: ContinuousWorld) -> None:
         from cmaes import CMA
 
-        search = CMA(self._mean, self._tune.spread, seed=int(world.rng.integers(2**31)))
+        size = max(4 + int(3 * math.log(len(self._mean))), SMALLEST_POPULATION)
+        seed = int(world.rng.integers(2**31))
+        search = CMA(self._mean, self._tune.spread, seed=seed, population_size=size)
         room = (world.budget.steps or math.inf) / world.horizon
-        room = min(room, world.budget.episodes or room) / (GENERATIONS * search.population_size)
+        room = min(room, world.budget.episodes or room) / (GENERATIONS * size)
         count = max(int(min(room, self._tune.episodes)), 1)
         world.recommend(self._policy(world, self._mean))
         while not search.should_stop():
             seeds, ranked = world.rng.integers(2**31, size=count).tolist(), []
-            for _ in range(search.population_size):
-                policy, earned = self._policy(world, point := search.ask()), 0.0
+            for _ in range(size):
+                point, earned = search.ask(), 0.0
+                # Rounding at random keeps a narrow search from resting on one whole number.
+                policy = self._policy(world, point, world.rng.uniform(-0.5, 0.5, len(point)))
                 for seed in seeds:
                     if not world.running():
                         return
@@ -102,11 +107,12 @@ class Tuner:
                 self._mean = search.mean.copy()
                 world.recommend(self._policy(world, self._mean))
 
-    def _policy(self, world: ContinuousWorld, point: Floats) -> Actor:
+    def _policy(self, world: ContinuousWorld, point: Floats, dither: Floats | float = 0) -> Actor:
         constants: dict[str, float] = {}
-        for (name, default), change in zip(self._defaults.items(), point.tolist(), strict=True):
+        changes = zip(point.tolist(), np.broadcast_to(dither, len(point)).tolist(), strict=True)
+        for (name, default), (change, shift) in zip(self._defaults.items(), changes, strict=True):
             if isinstance(default, int):  # whose first steps must reach the next whole number
-                constants[name] = round(default + change * max(abs(default), 3))
+                constants[name] = round(default + change * max(abs(default), 3) + shift)
             else:
                 constants[name] = float(f"{default + change * (abs(default) or 1.0):.4g}")
         policy: Actor = world.adopt(attrs.evolve(self._rule, constants=constants))

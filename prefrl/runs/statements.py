@@ -56,8 +56,8 @@ def _outcome(name: str, labels: Labels) -> int:
     if not (names := labels.outcomes):
         raise InputError("The problem has no outcomes. Name them, as in outcomes=[cost,late].")
     for spell in str.strip, loosely:
-        if spell(name) in (spelt := [spell(known) for known in names]):
-            return spelt.index(spell(name))
+        if (key := spell(name.strip())) in (spelt := [spell(known) for known in names]):
+            return spelt.index(key)
     raise InputError(f"There is no outcome {name.strip()!r}. {suggest(name.strip(), names)}")
 
 
