@@ -1,7 +1,7 @@
 """The grammar of a spec: `name`, or `name:first,key=value,key=[a,b],key=(other:spec)`.
 
-A value that holds a comma or a stray bracket goes in quotes. Values stay text here, since only
-a component's field knows their type.
+An untyped value may be a dict, as in `config={limit: 3}`. A value that holds a comma or a stray
+bracket goes in quotes. Values stay text here, since only a component's field knows their type.
 """
 
 import json
@@ -16,6 +16,7 @@ MAX_LENGTH = 1_000_000
 MAX_DEPTH = 20
 KEY = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=")
 QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*\'""")
+ENTRY = re.compile(rf"\s*({QUOTED.pattern}|[^:=\[{{]+)\s*[:=](.*)", re.DOTALL)
 
 
 class Quoted(str):
@@ -54,8 +55,12 @@ def _split(text: str, whole: str) -> list[str]:
     pieces, closers, start, at, previous = [], [], 0, 0, ","
     while at < len(text):
         char = text[at]
-        if previous in ",=[(:" and (quoted := QUOTED.match(text, at)):
+        if previous in ",=[(:{" and (quoted := QUOTED.match(text, at)):
             at = quoted.end() - 1
+        elif char == "{" and previous in ",=[:":
+            closers.append("}")
+        elif char == "}" and closers[-1:] == ["}"]:
+            closers.pop()
         elif char in "[(":
             closers.append("]" if char == "[" else ")")
         elif char in "])" and (not closers or closers.pop() != char):
@@ -90,6 +95,10 @@ def guess(value: Value) -> object:
         return [guess(item) for item in value]
     if isinstance(value, Quoted):
         return str(value)
+    if value.startswith("{") and value.endswith("}"):
+        entries = [ENTRY.fullmatch(item) for item in _split(value[1:-1], value)]
+        if all(entries):
+            return {guess(_value(e[1], value)): guess(_value(e[2], value)) for e in entries if e}
     words: dict[str, object] = {"true": True, "false": False, "none": None, "null": None}
     if value.lower() in words:
         return words[value.lower()]
@@ -121,6 +130,11 @@ def write_value(value: object) -> str:
         return str(value).removesuffix(".0")
     if isinstance(value, list | tuple):
         return f"[{','.join(map(write_value, value))}]"
+    if isinstance(value, Mapping):
+        entries = (
+            f"{json.dumps(key, default=str)}:{write_value(item)}" for key, item in value.items()
+        )
+        return f"{{{','.join(entries)}}}"
     text = str(value)
-    plain = re.fullmatch(r"""[^\s,=()\[\]"']+""", text) and guess(text) == text
+    plain = re.fullmatch(r"""[^\s,=()\[\]{}"']+""", text) and guess(text) == text
     return text if plain else json.dumps(text, ensure_ascii=False)
