@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ TILES = 4  # episodes of a batch that are filmed: more are too small to watch
 WIDTH = 640  # pixels, which is more than a side's card shows
 SMOOTH = 30  # frames a second, beyond which a film looks no better
 FRAMES = 12, 300  # of a film: the fewest that show a motion, and the most that stay a few MB
-CURVES = 6  # parts of an observation that fit a screen
+CURVES = 40  # of an action and of an observation, beyond which nobody reads them
 LINES = 16  # episodes of a batch that can be told apart in one plot
 POINTS = 200  # of a line, about one for each pixel of a phone's card
 
@@ -31,23 +32,48 @@ class Film(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """One number over time, with a line for each episode. All sides share `low` and `high`."""
+    """One number over time, with a line for each episode. All sides share `low` and `high`.
+
+    An action is `held` for a step. If it is one of several `choices`, a line has their indices.
+    """
 
     name: str
     low: float
     high: float
     lines: list[Floats]
+    held: bool = False
+    choices: Sequence[str] = ()
+
+    def text(self, value: float) -> str:
+        """A choice's name, or a number with the decimals that the scale calls for."""
+        if self.choices:
+            return self.choices[int(value)]
+        span = self.high - self.low or abs(self.high) or 1
+        decimals = min(max(2 - math.floor(math.log10(span)), 0), 12)
+        text = f"{round(value, decimals) + 0.0:,.{decimals}f}"
+        return text.rstrip("0").rstrip(".") if decimals else text
 
     @property
-    def mean(self) -> float:
-        """Over all steps of the side."""
-        return float(np.concatenate(self.lines).mean())
+    def summary(self) -> str:
+        """How often each choice is made, or else where a number goes and its mean."""
+        every = np.concatenate(self.lines)
+        if self.choices:
+            counts = sorted(Counter(every.tolist()).most_common(4))
+            return ", ".join(f"{self.text(choice)} × {count:,}" for choice, count in counts)
+        if every.min() == every.max():
+            return f"stays at {self.text(every[0])}"
+        mean = f"mean {self.text(every.mean())}"
+        if len(self.lines) > 1 or self.held or self.text(every[0]) == self.text(every[-1]):
+            return f"{mean}, between {self.text(every.min())} and {self.text(every.max())}"
+        return f"{self.text(every[0])} → {self.text(every[-1])}, {mean}"
 
     def points(self, line: Floats, steps: int) -> str:
         """A line in a box of 100 by 100, which is `steps` wide."""
         at = np.unique(np.linspace(0, len(line) - 1, POINTS).round().astype(int))
         span = self.high - self.low
         heights = (line[at] - self.low) / span if span else np.full(len(at), 0.5)
+        if self.held:
+            at, heights = np.repeat([*at, len(line)], 2)[1:-1], np.repeat(heights, 2)
         pairs = zip(100 * at / max(steps, 1), 100 - 100 * heights, strict=True)
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in pairs)
 
@@ -120,20 +146,29 @@ def _encoded(frame: NDArray[np.uint8], width: int) -> str:
 
 
 def curves(sides: Sequence[Side]) -> list[list[Curve]]:
-    """For each side, the parts of the observation in which the sides differ most, in that order.
-
-    One that never changes is left out, unless all are such.
-    """
-    seen = [[np.array(r.states) for r in _spread_out(side.routes, LINES)] for side in sides]
-    pooled = [np.concatenate(episodes) for episodes in seen]  # for each side (steps, parts)
-    low, high = (f(np.concatenate(pooled), axis=0) for f in (np.min, np.max))
-    apart = sum(np.ptp([f(rows, axis=0) for rows in pooled], axis=0) for f in (np.mean, np.std))
-    ranked = np.argsort(-apart / np.where(high > low, high - low, 1), kind="stable")
-    parts = (ranked[(high > low)[ranked]].tolist() or [0])[:CURVES]
-    return [
-        [Curve(side.part(p), low[p], high[p], [e[:, p] for e in episodes]) for p in parts]
-        for side, episodes in zip(sides, seen, strict=True)
-    ]
+    """For each side, the action and then the observation, always in the problem's own order."""
+    routes = [_spread_out(side.routes, LINES) for side in sides]
+    acted = [[np.array(r.actions).reshape(len(r.actions), -1) for r in each] for each in routes]
+    seen = [[np.array(r.states) for r in each] for each in routes]
+    names, choices = sides[0].labels.actions, list[str]()
+    if np.ndim(routes[0][0].actions) == 1:
+        most = max(len(names) - 1, *(episode.max() for each in acted for episode in each))
+        names, choices = ("action",), [sides[0].action(at) for at in range(most + 1)]
+    elif not names:
+        count = acted[0][0].shape[1]
+        names = ("action",) if count == 1 else tuple(f"action {at}" for at in range(count))
+    parts = [sides[0].part(at) for at in range(seen[0][0].shape[1])]
+    made: list[list[Curve]] = [[] for _ in sides]
+    for titles, tables, held in (names, acted, True), (parts, seen, False):
+        pooled = np.concatenate([episode for each in tables for episode in each])
+        options = choices if held else []
+        for at, title in enumerate(titles[:CURVES]):
+            low, high = (
+                (0, len(options) - 1) if options else (min(pooled[:, at]), max(pooled[:, at]))
+            )
+            for listed, episodes in zip(made, tables, strict=True):
+                listed.append(Curve(title, low, high, [e[:, at] for e in episodes], held, options))
+    return made
 
 
 def ending(side: Side) -> str:

@@ -35,11 +35,12 @@ def fill(template: str, **values: object) -> str:
 
 
 def screen(talk: Dialogue) -> str:
-    """The open question, or else the last screen."""
+    """The open question, or else the offer of the blind test, or else the last screen."""
     if (question := talk.question) is None:
-        return closing(talk)
-    result, sides = talk.session.result(), (question.first, question.second)
-    blind = talk.session.verdict() is not None
+        if talk.offers_duel and not talk.revealed:
+            return fill("offer.html", verdict=talk.study.verdict(), result=talk.study.result())
+        return _brief(talk) if talk.blind and talk.session is talk.study else _closing(talk)
+    result, sides, blind = talk.session.result(), (question.first, question.second), talk.blind
     listed = not (blind or question.first.continuous)
     return fill(
         "question.html",
@@ -54,20 +55,34 @@ def screen(talk: Dialogue) -> str:
     )
 
 
-def closing(talk: Dialogue) -> str:
-    """The last screen. It carries its downloads, so that they work after the command has ended."""
+def farewell(talk: Dialogue, interrupted: bool) -> str | None:
+    """The page after the person has stopped, or None if the one that they see will do.
+
+    It explains a policy only where that takes no time, and gives away no side of a blind test.
+    """
+    if interrupted or (talk.question and (talk.blind or talk.question.first.continuous)):
+        return _brief(talk)
+    if talk.question:
+        return _closing(talk)
+    return _brief(talk) if talk.offers_duel and not talk.revealed else None
+
+
+def _brief(talk: Dialogue) -> str:
+    session = talk.session
+    return fill(
+        "brief.html",
+        result=session.result(),
+        file=str(session.path),
+        command=_resume(talk.study),
+        verdict=session.verdict() if talk.blind else None,
+        downloads=[("the answers", "answers.csv", _for_excel(session.export("answers")))],
+    )
+
+
+def _closing(talk: Dialogue) -> str:
+    """The page carries its downloads, so that they work after the command has ended."""
     study, result = talk.study, talk.study.result()
     more = f" --queries {result.queries + 20}" if result.stop == Stop.QUERIES else ""
-    shared = {
-        "result": result,
-        "file": str(study.path),
-        "command": _resume(study) + more if more or result.stop == Stop.PAUSED else None,
-        "verdict": talk.session.verdict(),
-    }
-    answers = "the answers", "answers.csv", _for_excel(study.export("answers"))
-    if study.verdict():
-        return fill("verdict.html", **shared, downloads=[answers])
-
     explanation, shown, model = study.explanation(), study.demonstration(), result.reward_model
     downloads = [("the explanation", "explanation.html", explanation.encode())]
     if shown is None:
@@ -77,13 +92,16 @@ def closing(talk: Dialogue) -> str:
         downloads += [("the reward model", "reward.npz", _saved(model))] if model else []
     return fill(
         "closing.html",
-        **shared,
+        result=result,
+        file=str(study.path),
+        command=_resume(study) + more if more or result.stop == Stop.PAUSED else None,
+        verdict=study.verdict(),
         explanation=explanation.article,
         shown=shown,
         reel=shown and clips.reel([shown], FILMING_AT_LAST),
-        latest=talk.session.result(),
+        latest=result if talk.session is study else talk.session.result(),
         offers_duel=talk.offers_duel,
-        downloads=[*downloads, answers],
+        downloads=[*downloads, ("the answers", "answers.csv", _for_excel(study.export("answers")))],
     )
 
 

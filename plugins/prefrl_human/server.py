@@ -17,7 +17,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from prefrl import InputError, Session
 from prefrl_human import pages
-from prefrl_human.dialogue import tidy_name
+from prefrl_human.dialogue import Key, tidy_name
 from prefrl_human.web_session import KEYS, PREPARING, WebSession
 
 HOST = "127.0.0.1"
@@ -66,7 +66,7 @@ def _announce(session: WebSession, address: str) -> None:
 def application(session: WebSession, port: int, secret: str) -> flask.Flask:
     """The routes, behind their guard."""
     app = flask.Flask(__name__, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = 1000
+    app.config["MAX_CONTENT_LENGTH"] = 20_000
     hosts = {name if port == 80 else f"{name}:{port}" for name in (HOST, "localhost")}
 
     @app.before_request
@@ -106,16 +106,22 @@ def application(session: WebSession, port: int, secret: str) -> flask.Flask:
 
     @app.post(f"/{secret}/key")
     def key() -> ResponseReturnValue:
-        sent = flask.request.get_json()
-        match {"rater": session.study.rater or ""} | sent if isinstance(sent, dict) else sent:
-            case {"version": int(version), "key": str(pressed), "rater": str(name)} if (
-                pressed in KEYS
-            ):
+        usual = {"rater": session.study.rater or "", "focus": "", "worth": [], "require": []}
+        match usual | sent if isinstance(sent := flask.request.get_json(), dict) else None:
+            case {
+                "version": int(version),
+                "key": str(pressed),
+                "rater": str(name),
+                "focus": str(focus),
+                "worth": list(worth),
+                "require": list(require),
+            } if pressed in KEYS:
                 try:
                     rater = name if name == session.study.rater else tidy_name(name)
                 except InputError as error:
                     return _refusal(400, str(error))
-                counted = session.press(version, pressed, rater)
+                key = Key(pressed, rater, focus, [*map(str, worth)], [*map(str, require)])
+                counted = session.press(version, key)
                 return session.page._asdict(), 200 if counted else 409
         return _refusal(400, f"Expected the page's version and a key: {', '.join(KEYS)}.")
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from prefrl import InputError, Question, Session, Side
 from prefrl_human import clips
-from prefrl_human.dialogue import ANSWERS, DUEL_OFFER, Dialogue, tidy_name
+from prefrl_human.dialogue import ANSWERS, DUEL_OFFER, Dialogue, Key, tidy_name
 
 if TYPE_CHECKING:
     from prefrl import Card
@@ -33,7 +33,7 @@ def converse(study: Session) -> None:
     """Ask until the study ends or the person quits. Then offer the duel, if there is a baseline."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     with Dialogue(study) as dialogue:
-        key = None
+        key = ""
         while key != "q":
             _press(console, dialogue, key)
             if question := dialogue.question:
@@ -44,11 +44,11 @@ def converse(study: Session) -> None:
                 key = "d" if _read_line(console, DUEL_KEYS).lower() == "d" else "q"
             else:
                 break
-        if dialogue.session is not study and (verdict := dialogue.session.verdict()):
+        if study.baseline is not None and (verdict := study.verdict()):
             console.print(f"{verdict.headline}. {verdict.grounds}", soft_wrap=True)
 
 
-def _press(console: Console, dialogue: Dialogue, key: str | None) -> None:
+def _press(console: Console, dialogue: Dialogue, key: str) -> None:
     """Act on a key, with a bar of the learner's progress for as long as that takes."""
     over = threading.Event()
 
@@ -65,13 +65,13 @@ def _press(console: Console, dialogue: Dialogue, key: str | None) -> None:
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        said = dialogue.press(key)
+        dialogue.press(Key(key, dialogue.study.rater))
     finally:
         over.set()
         watcher.join()
-    if key not in ANSWERS and said:
-        console.print(said, soft_wrap=True)
-    if dialogue.question and not dialogue.briefed:
+    if key == "u":
+        console.print(Text(dialogue.refusal or dialogue.said, "yellow"), soft_wrap=True)
+    elif dialogue.question and not dialogue.briefed:
         console.print(dialogue.question.briefing, MORE_KEYS, soft_wrap=True)
         if dialogue.question.warning:
             console.print(f"Warning: {dialogue.question.warning}", style="yellow", soft_wrap=True)
@@ -147,17 +147,16 @@ def _totals(card: Card) -> Table:
 
 
 def _clip(side: Side, curves: list[clips.Curve]) -> Text:
-    """Each number's mean, and a sketch of how it moves on a scale that both sides share."""
+    """Each number in words, and a sketch of how it moves on a scale that both sides share."""
     text = Text(clips.ending(side))
     for curve in curves:
         text.append(f"\n{curve.name}", "bold")
-        line = curve.lines[0]
-        text.append(f", mean {curve.mean:.2f}")
-        if len(curve.lines) == 1:
-            means = [part.mean() for part in np.array_split(line, min(SKETCH, len(line)))]
-            levels = np.interp(means, [curve.low, curve.high], [0, len(LEVELS) - 1]).round()
+        if len(curve.lines) == 1 and curve.low < curve.high:
+            parts = np.array_split(curve.lines[0], min(SKETCH, len(curve.lines[0])))
+            heights = [part.mean() for part in parts]
+            levels = np.interp(heights, [curve.low, curve.high], [0, len(LEVELS) - 1]).round()
             text.append("\n  " + "".join(LEVELS[int(level)] for level in levels), "cyan")
-            text.append(f" {line[0]:.2f} → {line[-1]:.2f}")
+        text.append(f" {curve.summary}")
     return text
 
 

@@ -55,7 +55,7 @@ class LearnerThread:
         self._budget = budget = composition.settings.max_queries
         left = None if budget is None else budget - self.carried
         settings = attrs.evolve(composition.settings, max_queries=left)
-        mix = attrs.evolve(composition, oracle=self, settings=settings)
+        mix = attrs.evolve(composition, oracle=self, settings=settings, rater=None)
         stated = settings.reward not in (None, "additive")  # which is what no --reward gives
         self._run = Run(mix, seed, earlier=self._earlier, graded=stated, start=start)
         self._answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
@@ -132,10 +132,14 @@ class LearnerThread:
             notes=(*result.notes, note) if self.carried else result.notes,
         )
 
+    def pause(self) -> None:
+        """Cut the learner's work short. Any thread may call it."""
+        self._run.pause()
+
     def stop(self) -> Result | None:
         """Pause the run for good. Returns its result, as the person last saw it if they have."""
         with _thread_pools().limit(limits=1):
-            self._run.pause()
+            self.pause()
             self._answers.put(None)
             if self._thread.is_alive() and self._thread is not threading.current_thread():
                 self._thread.join()

@@ -19,8 +19,8 @@ from prefrl.registry.components import create
 from prefrl.registry.describing import describe, name_of
 from prefrl.runs.composition import Composition
 from prefrl.runs.policy_io import PolicyLike
-from prefrl.session.resuming import Absent, begin, restore, revised
-from prefrl.session.session import Session, session_of
+from prefrl.session.resuming import Absent, changed, extended, restore
+from prefrl.session.session import Session, started
 from prefrl.storage.journal import Journal
 from prefrl.storage.store import Store
 
@@ -37,18 +37,14 @@ class Person(Protocol):
 
 
 def run_session(
-    composition: Composition,
-    seed: int = 0,
-    out: Path | None = None,
-    baseline: PolicyLike | None = None,
+    composition: Composition, seed: int = 0, out: Path | None = None, _: object = None
 ) -> Result:
     """Have the composition's person answer, into `out` or else a new file.
 
     After Ctrl-C it saves the paused result and raises `Interrupted`.
     """
     require_count(seed, "seed", 0, limits.BUDGET)  # before a file is made
-    path = _new_file() if out is None else out
-    session = session_of(path, begin(path, composition, seed, baseline), composition.rater)
+    session = started(_new_file() if out is None else out, composition, seed)
     return _consult(cast(Person, composition.oracle), session)
 
 
@@ -58,12 +54,14 @@ def resume(
     oracle: str | Person | None = None,
     rater: str | None = None,
     baseline: PolicyLike | None = None,
+    focus: str | None = None,
 ) -> Result:
     """Carry a person's study on at its next question, as `prefrl resume` does.
 
     `queries` is a new budget, which counts the answers so far. `oracle` replaces the study's own.
+    `focus` names what to ask about. Without a `rater`, the last one goes on.
     """
-    with Store(path) as store:
+    with Store(path, write=Path(path).is_file()) as store:
         journal = Journal(store)
         if oracle is None:
             spec = journal.header().configuration.settings.oracle
@@ -72,11 +70,17 @@ def resume(
             raise InputError(
                 f"{name_of(person)!r} is not a person. Use the oracle terminal or web."
             )
-        mix = revised(restore(journal), journal, queries, describe(person))
-    session = session_of(path, mix, rater)
-    if baseline is not None:
-        session.compare_with(baseline)
-    return _consult(person, session)
+        mix = changed(restore(journal, baseline), oracle=describe(person))
+        if queries is not None or focus is not None:
+            mix = extended(mix, journal, queries, focus)
+        if baseline is not None and mix.baseline:
+            journal.set_baseline(mix.baseline, mix.baseline_name)
+    session = Session(path, rater=rater)
+    session._replay.choose(mix)
+    result = _consult(person, session)
+    if queries and result.queries < queries and result.stop in (Stop.IDENTIFIED, Stop.FINISHED):
+        warn(f"{name_of(mix.learner)} has all that it needs, so it asks no more questions.")
+    return result
 
 
 def _new_file() -> Path:
@@ -96,6 +100,11 @@ def _consult(person: Person, session: Session) -> Result:
     try:
         with session:
             print(f"Every answer is saved in {name}", file=sys.stderr)
+            if session.rater is None and (last := session.last_answer) and last.rater:
+                session.rater = last.rater
+                print(
+                    f"{printable(last.rater)} answers on. --rater names another.", file=sys.stderr
+                )
             if getattr(person, "shows_results", False) or session.ask() is not None:
                 with blaming("oracle", person):
                     person.consult(session)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from prefrl.base.errors import InputError
+from prefrl.base.errors import InputError, Pause, PrefrlError
 from prefrl.data.declarations import Offer
+from prefrl.data.feedback import Feedback
 from prefrl.data.routes import Routes, merged
 from prefrl.models.result import Result
 from prefrl.registry.abilities import offers
@@ -29,16 +30,33 @@ class Replay:
     """Runs the mix on record, or another, which goes on record once the answers fit it."""
 
     def __init__(self, journal: Journal) -> None:
-        self._recorded = journal.header().configuration.settings
+        self.recorded = journal.header().configuration.settings
         self.chosen: Composition | None = None
         self.learner: LearnerThread | None = None
+        self.interrupted = False
+
+    def choose(self, mix: Composition) -> None:
+        """Run this mix from now on."""
+        self.stop()
+        self.chosen = mix
+
+    def revise(self, journal: Journal, mix: Composition) -> None:
+        """Catch up under this mix. If that fails, the one before it stays."""
+        before = self.mix(journal)
+        self.choose(mix)
+        try:
+            self.catch_up(journal)
+        except PrefrlError:
+            self.choose(before)
+            raise
 
     def mix(self, journal: Journal) -> Composition:
         """The mix to run. It is the one on record if another process has changed that."""
         settings = journal.header().configuration.settings
-        if self.chosen is None or settings != self._recorded:
-            self.stop()
-            self.chosen, self._recorded = restore(journal), settings
+        if self.chosen is None or settings != self.recorded:
+            self.choose(restore(journal))
+            self.recorded = settings
+        assert self.chosen is not None
         return self.chosen
 
     def carries(self, journal: Journal) -> bool:
@@ -49,11 +67,14 @@ class Replay:
     def is_settled(self, journal: Journal) -> bool:
         """The file holds all that there is to say, and no learner is at work on it."""
         settings = journal.header().configuration.settings
-        on_record = self.chosen is None or self.chosen.settings == settings
+        wanted = self.chosen.settings if self.chosen else settings
+        on_record = attrs.evolve(wanted, oracle=settings.oracle) == settings
         return on_record and not self._in_step(journal) and journal.is_current()
 
     def catch_up(self, journal: Journal) -> Result:
         """Give the learner every answer, then commit its result and its next question."""
+        if self.interrupted and journal.result():
+            raise Pause
         self.mix(journal)
         try:
             learner = self.learner
@@ -66,7 +87,7 @@ class Replay:
                     self._require_carrying(journal, feedback.number)
                     learner = self._restart(journal, carry=True)
                     break
-                learner.advance(feedback)
+                self._advance(learner, feedback)
             return self._record(journal, learner)
         except BaseException:
             self.stop(journal)
@@ -77,7 +98,7 @@ class Replay:
         in_step = journal is not None and self._in_step(journal)
         learner, self.learner = self.learner, None
         result = learner.stop() if learner else None
-        on_record = self.chosen is not None and self.chosen.settings == self._recorded
+        on_record = self.chosen is not None and self.chosen.settings == self.recorded
         if journal and in_step and on_record and result and result.queries == journal.answered():
             journal.save(result)
 
@@ -96,16 +117,23 @@ class Replay:
         last = journal.result() if carry and count else None
         carried, start = journal.answers()[:count], last.policy if last else None
         self.learner = LearnerThread(self.mix(journal), header.seed, carried, start)
-        self.learner.advance()
+        self._advance(self.learner)
         if count != header.carried:
             journal.update(carried=count)
         return self.learner
+
+    def _advance(self, learner: LearnerThread, feedback: Feedback | None = None) -> None:
+        if self.interrupted:  # before there was a learner to pause
+            learner.pause()
+        learner.advance(feedback)
+        if self.interrupted:
+            raise Pause
 
     def _require_carrying(self, journal: Journal, misfit: int | None) -> None:
         mix = self.mix(journal)
         if Offer.EARLIER_ANSWERS not in offers(mix.learner):
             cause = "The study may come from another release or another machine."
-            if mix.settings.max_queries != self._recorded.max_queries:
+            if mix.settings.max_queries != self.recorded.max_queries:
                 cause = "Its questions may depend on its budget: try again without --queries."
             raise InputError(
                 f"{name_of(mix.learner)} no longer asks the stored question {misfit}, and it "
@@ -115,15 +143,15 @@ class Replay:
 
     def _record(self, journal: Journal, learner: LearnerThread) -> Result:
         mix, result = self.mix(journal), learner.result()
-        if mix.settings != self._recorded:
-            journal.switch(register(journal.store, mix))
-            journal.remark(mix.notes, mix.warnings)
-            self._recorded = mix.settings
         posed = journal.question()  # which stays if it can, so that its id stays good
         with journal.store.writing():
+            if mix.settings != self.recorded:
+                journal.switch(register(journal.store, mix))
+                journal.keep_inputs(mix.earlier, mix.notes, mix.warnings)
             if posed is None or not _same(posed.sides, learner.sides):
                 journal.pose(learner.sides, result.loss_bound)
             journal.save(result)
+        self.recorded = mix.settings
         return result
 
 

@@ -20,6 +20,10 @@ class StorageError(PrefrlError):
     """A study could not be written. What was committed before is safe."""
 
 
+class LockedError(InputError):
+    """Another process is writing to a study."""
+
+
 def _header(path: str | os.PathLike[str]) -> bytes:
     with contextlib.suppress(OSError, ValueError):
         if Path(path).is_file():
@@ -151,7 +155,7 @@ class StudyFile:
         try:
             self._closing.enter_context(lock)
         except filelock.Timeout:
-            raise InputError(f"Another process is writing to {self.name}.") from None
+            raise LockedError(f"Another process is writing to {self.name}.") from None
         except OSError as error:
             raise InputError(f"Cannot write beside {self.name}: {error.strerror}.") from None
         self._closing.callback(_remove, Path(lock.lock_file))  # first, while it is still held
@@ -184,6 +188,11 @@ class StudyFile:
                 f"Cannot write to {self.name}: {error}. What it holds so far is safe, and "
                 "the same command carries on from there."
             ) from error
+
+    def write(self, statement: str, *parameters: object) -> None:
+        """One statement, in a transaction of its own unless one is open."""
+        with self.writing() as connection:
+            connection.execute(statement, parameters)
 
     def read(self, query: str, *parameters: object) -> Iterator[Any]:
         """The rows of a query, fetched at once, since an open cursor would block the writer."""

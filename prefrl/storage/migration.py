@@ -37,12 +37,14 @@ TABLES = {
     "interview": """
         configuration INTEGER NOT NULL REFERENCES configurations,
         seed INTEGER NOT NULL,
-        carried INTEGER NOT NULL,
-        notes TEXT NOT NULL,
+        test TEXT NOT NULL UNIQUE DEFAULT '',
+        carried INTEGER NOT NULL DEFAULT 0,
+        notes TEXT NOT NULL DEFAULT '[]',
         plugins TEXT NOT NULL,
         drawn INTEGER NOT NULL,
         problem BLOB,
         baseline BLOB,
+        baseline_name TEXT NOT NULL DEFAULT 'policy',
         question TEXT""",
     "feedback": """
         configuration INTEGER REFERENCES configurations,
@@ -52,9 +54,10 @@ TABLES = {
         record TEXT NOT NULL,
         answered_at TEXT,
         undone INTEGER NOT NULL DEFAULT 0,
-        loss_bound REAL""",
+        loss_bound REAL,
+        test TEXT NOT NULL DEFAULT ''""",
 }
-INSERT = "INSERT INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+INSERT = "INSERT INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')"
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -44,7 +44,12 @@ def _answered_otherwise(one: Result, other: Result) -> bool:
 
 
 def stored_answers(store: Store) -> Iterator[Feedback]:
-    """Those of a person, or else those that simulated runs have kept, failed ones too."""
+    """A study's feedback, less its stated worths."""
+    return (feedback for feedback in stored_feedback(store) if feedback.worth is None)
+
+
+def stored_feedback(store: Store) -> Iterator[Feedback]:
+    """That of a person, or else what simulated runs have kept, failed ones too."""
     if (journal := Journal(store)).exists():
         yield from (*journal.earlier(), *journal.answers())
         return

@@ -85,9 +85,11 @@ class Store(StudyFile):
         """Those of the mixes that it held when this was first read."""
         return frozenset(mix.settings for mix in self.configurations())
 
-    def configurations(self) -> list[Configuration]:
-        """Every mix, in the order in which they were added."""
-        query = "SELECT id, settings, labels, mdp_hash, least_value FROM configurations ORDER BY id"
+    def configurations(self, only: int | None = None) -> list[Configuration]:
+        """Every mix but those of blind tests, in the order in which they were added, or one."""
+        tests = "SELECT configuration FROM interview WHERE test != ''"
+        query = "SELECT id, settings, labels, mdp_hash, least_value FROM configurations WHERE "
+        query += f"id NOT IN ({tests}) ORDER BY id" if only is None else f"id = {int(only)}"
         with self.reading("its settings"):
             return [
                 Configuration(

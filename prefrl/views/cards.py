@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 
 from prefrl.base.numerals import counted, figure
+from prefrl.data.declarations import Requirement
+from prefrl.data.feedback import Feedback
+from prefrl.data.labels import Labels
 from prefrl.data.routes import Routes
 
 if TYPE_CHECKING:
@@ -49,6 +52,27 @@ class Card(NamedTuple):
     def routes(self) -> Routes:
         """The most frequent."""
         return self.side.routes[:ROUTES]
+
+
+class Statement(NamedTuple):
+    """What has been stated of an outcome: a range of its worth, and bounds on its total."""
+
+    name: str
+    worth: tuple[float, float] | None
+    least: float | None
+    most: float | None
+
+
+def statements(
+    labels: Labels, earlier: Sequence[Feedback], required: Sequence[Requirement]
+) -> tuple[Statement, ...]:
+    """One for each outcome."""
+    worths = {f.sides[0][0].outcomes[0].index(1): f.worth for f in earlier if f.worth}
+    bounds = {(r.outcome, r.sign): r.bound for r in required}
+    return tuple(
+        Statement(name, worths.get(at), bounds.get((at, -1)), bounds.get((at, 1)))
+        for at, name in enumerate(labels.outcomes)
+    )
 
 
 def cards(question: Question) -> list[Card]:

@@ -20,7 +20,7 @@ from prefrl.data.trajectories import Batch
 from prefrl.registry.blaming import blaming
 from prefrl.registry.functions import FunctionComponent
 from prefrl.views.blocks import Table, to_html
-from prefrl.views.cards import Card, cards
+from prefrl.views.cards import Card, Statement, cards
 
 AMOUNT = "amount"
 NOTEBOOK = 2000  # characters of a side in a notebook's cell
@@ -201,7 +201,8 @@ class Question:
     counts from 1. `expected` is about how many there will be in all, if that is known, and
     `budget` the most. `briefing` says so in words, and `warning` if they are too many.
     `loss_bounds` has the learner's `loss_bound` before each question so far, if it gives one.
-    `alerts` say what is wrong with the answers so far.
+    `alerts` say what is wrong with the answers so far. The first question has what is `stated` of
+    each outcome, if the learner takes statements.
     """
 
     id: str
@@ -214,6 +215,7 @@ class Question:
     warning: str | None = attrs.field(default=None, repr=False)
     loss_bounds: tuple[float, ...] = attrs.field(default=(), repr=False)
     alerts: tuple[str, ...] = attrs.field(default=(), repr=False)
+    stated: tuple[Statement, ...] = attrs.field(default=(), repr=False)
 
     @classmethod
     def of(cls, first: Batch, second: Batch) -> "Question":

@@ -3,24 +3,32 @@
 from typing import NamedTuple
 
 from prefrl.base.numerals import counted
+from prefrl.data.declarations import Stop
 from prefrl.models.result import Result
+from prefrl.registry import specs
 
 
 class Verdict(NamedTuple):
-    """`kind` is first, second, equivalent or open."""
+    """`kind` is first, second, equivalent or open. It is `final` unless the test is paused."""
 
     kind: str
     headline: str
     grounds: str
+    final: bool
 
 
-def verdict_of(result: Result, names: tuple[str, str]) -> Verdict | None:
-    """The verdict between two policies of these names. None if the run is no duel."""
+def verdict_of(result: Result, names: tuple[str, str] | None = None) -> Verdict | None:
+    """The verdict between two policies, by default under the names that the duel was given.
+
+    None if the run is no duel. A paused one gives no score, which would tell the sides apart.
+    """
     if (kind := result.findings.get("verdict")) is None:
         return None
+    given = specs.parse(result.learner).values
+    first, second = names or (f"{given.get(s, s)} (the {s} policy)" for s in ("first", "second"))
     headlines = {
-        "first": f"{names[0]} is better",
-        "second": f"{names[1]} is better",
+        "first": f"{first} is better",
+        "second": f"{second} is better",
         "equivalent": "They are about equally good",
         "open": "No verdict yet",
     }
@@ -29,5 +37,9 @@ def verdict_of(result: Result, names: tuple[str, str]) -> Verdict | None:
         said += f" ({counted(result.ties, 'ties')})"
     if result.skips:
         said += f" and {counted(result.skips, 'skipped questions')}"
-    grounds = f"The blind test has {said}. {names[0]} is the first."
-    return Verdict(kind, headlines[kind], " ".join([grounds, *result.notes]))
+    if any(raters := [feedback.rater for feedback in result.answers]):
+        said += ", from " + ", ".join(dict.fromkeys(name or "an unnamed rater" for name in raters))
+    grounds, final = [f"The blind test has {said}."], result.stop != Stop.PAUSED
+    if final:
+        grounds += [f"First: {first}. Second: {second}.", *result.notes]
+    return Verdict(kind, headlines[kind], " ".join(grounds), final)

@@ -285,7 +285,7 @@ def test_without_a_renderer_the_observations_are_plotted(served, tabs, slider, p
     slider.render = missing
     pushes.gate.release(9)
     page = tabs(served(pushes, slider).address)
-    for ending in "to 5.00, with a mean of 2.50", "to -8.00, with a mean of -4.00":
+    for ending in "0 → 5, mean 2.5", "0 → -8, mean -4", "action over time: stays at -1":
         expect(page.get_by_role("img", name=ending)).to_be_visible()
     expect(page.get_by_role("group", name="Playback")).to_have_count(0)
     expect(page.get_by_text("[video]")).to_be_visible()

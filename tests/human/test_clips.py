@@ -47,13 +47,18 @@ def test_a_film_that_breaks_off_is_not_shown_on_either_side():
     assert clips.films([ramp(10, 1)], seconds=9.0) == [[]]
 
 
-def test_plots_share_their_scale_and_keep_the_numbers_that_differ():
-    first, second = clips.curves([ramp(2, *[1] * 9), ramp(4, *[0.5] * 8, -1)])
-    assert len(first) == clips.CURVES
-    assert first[0][:3] == second[0][:3] == ("observation 8", -4, 2)
-    assert first[0].points(first[0].lines[0], 4) == "0.0,33.3 25.0,16.7 50.0,0.0"
-    first, _ = clips.curves([ramp(2, 0, 1, 1), ramp(2, 0, 1, -1)])
-    assert [curve.name for curve in first] == ["observation 2", "observation 1"]
+def test_plots_have_the_action_and_every_number_in_one_order_and_on_shared_scales():
+    first, second = clips.curves([ramp(2, 0, *[1] * 7, 1), ramp(4, 0, *[0.5] * 7, -1)])
+    assert [curve.name for curve in first] == ["action", *(f"observation {n}" for n in range(9))]
+    assert first[-1][:3] == second[-1][:3] == ("observation 8", -4, 2)
+    assert first[-1].points(first[-1].lines[0], 4) == "0.0,33.3 25.0,16.7 50.0,0.0"
+    assert [curve.summary for curve in second[:2]] == ["action 0 × 4", "stays at 0"]
+
+
+def test_a_plot_s_figures_have_the_decimals_of_its_scale():
+    ((_, tiny, large),) = clips.curves([ramp(2, 0.00012, 6170)])
+    assert tiny.summary == "0 → 0.00024, mean 0.00012"
+    assert large.summary == "0 → 12,340, mean 6,170"
 
 
 def test_the_terminal_sketches_clips(slider, pushes, typing, capsys):
@@ -61,9 +66,9 @@ def test_the_terminal_sketches_clips(slider, pushes, typing, capsys):
     typing("1")
     prefrl.compose(pushes, "terminal", slider, queries=1)
     err = capsys.readouterr().err
-    for part in "5 steps, then the episode ends", "position, mean 2.50", "▅▆▆▇▇█ 0.00 → 5.00":
+    for part in "5 steps, then the episode ends", "stays at -1", "▅▆▆▇▇█ 0 → 5, mean 2.5":
         assert part in err
-    assert "▅▅▄▄▃▃▂▂▁ 0.00 → -8.00" in err
+    assert "▅▅▄▄▃▃▂▂▁ 0 → -8" in err
 
 
 def test_a_terminal_without_the_sketch_s_signs_gets_plain_ones(slider, pushes, typing, monkeypatch):
@@ -73,4 +78,4 @@ def test_a_terminal_without_the_sketch_s_signs_gets_plain_ones(slider, pushes, t
     write_plainly()
     prefrl.compose(pushes, "terminal", slider, queries=1)
     screen.seek(0)
-    assert "=++**# 0.00 > 5.00" in screen.read()
+    assert "=++**# 0 > 5" in screen.read()

@@ -45,15 +45,17 @@ def test_from_the_spreadsheet_to_the_verdict(command, read_until, tabs, audit, c
             expect(page.locator(".timeline").first).to_be_hidden()
         answer(page)
 
-    worth = page.get_by_text(re.compile("“late” is worth about")).inner_text()
-    assert 50 < float(re.search(r"about (\d+)", worth)[1]) < 120
+    expect(page.get_by_role("heading", name="Your policy is ready")).to_be_visible()
     audit(page)
     page.get_by_role("button", name="Begin the blind test").click()
     expect(page.get_by_text("Blind test · Question 1")).to_be_visible()
     expect(page.get_by_text("The policy so far")).to_have_count(0)
     while page.locator(".options").count():
         answer(page)
-    expect(page.get_by_role("heading", name="Your policy is better")).to_be_visible()
+    worth = page.get_by_text(re.compile("“late” is worth about")).inner_text()
+    assert 50 < float(re.search(r"about (\d+)", worth)[1]) < 120
+    audit(page)
+    assert prefrl.Session("study.db").verdict().headline == "Your policy is better"
     page.keyboard.press("q")
     assert process.wait(timeout=60) == 0
 
@@ -72,7 +74,7 @@ def test_from_the_spreadsheet_to_the_verdict(command, read_until, tabs, audit, c
 
 def test_the_terminal_offers_the_blind_test_and_carries_it_on(typing, cli):
     compose = shlex.split(line("compose").replace("web", "terminal").replace(" 15 ", " 1 "))
-    typing("1", "d", "t", "q")
+    typing("t", "d", "t", "q")
     assert "No verdict yet. The blind test has 1 answer (1 tie)." in cli(*compose).err
     typing("d", "s")
     assert "has 1 answer (1 tie) and 1 skipped question." in cli("resume", "study.db").err

@@ -28,19 +28,34 @@ function dress() {
     const bytes = Uint8Array.from(atob(link.dataset.content), (c) => c.charCodeAt(0));
     link.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   }
+  for (const button of main.querySelectorAll(".ask-more")) {
+    button.hidden = last;
+    button.dataset.key = "m";
+  }
   if (last) for (const part of document.querySelectorAll(".live")) part.remove();
   showRater();
   play(main);
+  uncover();
+}
+
+// The buttons stay in view, unless they would cover a total there.
+function uncover() {
+  const [answers, totals] = [".answers", ".totals"].map((part) => main.querySelector(part));
+  if (!answers || !totals) return;
+  const end = totals.getBoundingClientRect().bottom + scrollY;
+  answers.classList.toggle("below", end > innerHeight - answers.offsetHeight);
 }
 
 function show(page, message) {
   const open = [...main.querySelectorAll("details[data-fold][open]")].map((d) => d.dataset.fold);
+  const unchanged = page.refusal && page.version === version + 1;
   ({ version, last } = page);
+  trouble.textContent = page.refusal;
+  showProgress(null);
+  said.textContent = last ? "The command has ended. You can close this page." : message;
+  if (unchanged) return; // so that what was typed stays
   main.innerHTML = page.html;
   for (const name of open) for (const fold of folds(name)) fold.open = true;
-  said.textContent = last ? "The command has ended. You can close this page." : message;
-  trouble.textContent = "";
-  showProgress(null);
   dress();
   main.querySelector("h1").focus({ preventScroll: true });
   window.scrollTo(0, 0);
@@ -52,6 +67,7 @@ function showProgress(progress) {
   if (!progress) return;
   const [[text, share], [label, bar]] = [progress, work.children];
   if (label.textContent !== text) label.textContent = text;
+  label.dataset.share = share === null ? "" : `${Math.floor(100 * share)}%`;
   if (share === null) bar.removeAttribute("value");
   else bar.value = share;
 }
@@ -86,20 +102,32 @@ async function hold(task) {
   }
 }
 
-function press(button) {
-  if (busy || waits || last || !button || button.disabled) return;
+function send(key, more) {
+  const body = JSON.stringify({ version, key, rater: rater.value, ...more });
+  return call("key", { method: "POST", headers: { "Content-Type": "application/json" }, body });
+}
+
+// It cuts the learner's work short. The last page goes to whichever request gets it first.
+async function stop() {
+  const page = await (await send("q"))?.json().catch(() => null);
+  if (page && page.version > version) show(page, "");
+}
+
+function press(button, more = { focus: button?.dataset.focus }) {
+  if (last || !button || button.disabled) return;
+  if (busy || waits) {
+    if (button.dataset.key === "q" && waits) stop();
+    return;
+  }
   button.classList.add("chosen");
   said.textContent = "Working…";
   hold(async (held) => {
-    const response = await call("key", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ version, key: button.dataset.key, rater: rater.value }),
-    });
+    const response = await send(button.dataset.key ?? "k", more);
     if (response?.status === 400) trouble.textContent = await response.text();
     const page = await response?.json().catch(() => null);
     await held;
     button.classList.remove("chosen");
+    if (last) return;
     if (!page) said.textContent = "That was not confirmed.";
     else show(page, response.ok ? page.said : "");
     if (page && !response.ok) trouble.textContent = "Another tab was first, so that did not count.";
@@ -124,6 +152,22 @@ main.addEventListener("click", (event) => {
   if (event.detail <= 1) press(event.target.closest("button[data-key]"));
 });
 
+document.getElementById("stop").addEventListener("click", stop);
+addEventListener("resize", uncover);
+
+main.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const [worth, require] = [[], []];
+  for (const row of event.target.querySelectorAll("[data-worth], [data-require]")) {
+    const [low, high] = [...row.querySelectorAll("input")].map((input) => input.value);
+    const ends = [low, high].filter(Boolean).map(Number).sort((a, b) => a - b);
+    if (row.dataset.worth && ends.length) worth.push(`${row.dataset.worth}=${ends.join("..")}`);
+    if (row.dataset.require && low) require.push(`${row.dataset.require}>=${low}`);
+    if (row.dataset.require && high) require.push(`${row.dataset.require}<=${high}`);
+  }
+  press(event.target.querySelector("button"), { worth, require });
+});
+
 // The two sides open and close together, so that they can be read across.
 main.addEventListener(
   "toggle",
@@ -143,7 +187,7 @@ main.addEventListener("input", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target === rater && event.key === "Enter") main.querySelector("h1").focus();
-  if (!shortcuts.checked || event.target.matches("#rater, .find")) return;
+  if (!shortcuts.checked || event.target.matches("#rater, .find, .known input")) return;
   const buttons = [...main.querySelectorAll("button[aria-keyshortcuts]")];
   const button = buttons.find((b) => b.getAttribute("aria-keyshortcuts") === event.key.toLowerCase());
   if (!button) return;

@@ -7,11 +7,11 @@ function load(figure) {
   const frames = figure.dataset.frames.split(" ").map((src) => Object.assign(new Image(), { src }));
   delete figure.dataset.frames;
   const [steps, stride] = [figure.dataset.steps, figure.dataset.stride].map(Number);
-  const canvas = figure.querySelector("canvas");
+  const [canvas, caption] = figure.children;
   let shown = null;
   return (step, longest) => {
     const frame = frames.at(step < steps ? Math.floor(step / stride) : -1);
-    figure.querySelector("figcaption").hidden = step < steps || steps === longest;
+    caption.hidden = step < steps || (steps === longest && !("ended" in caption.dataset));
     if (frame === shown || !frame.complete || !frame.naturalWidth) return;
     if (!shown) Object.assign(canvas, { width: frame.naturalWidth, height: frame.naturalHeight });
     canvas.getContext("2d").drawImage((shown = frame), 0, 0);
