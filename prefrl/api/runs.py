@@ -87,8 +87,7 @@ def run_seeds(
     if isinstance(composition.oracle, Person):
         if len(seeds) > 1:
             raise InputError("A person answers one run at a time. Leave out --seeds.")
-        path = None if out is None else Path(out)
-        yield run_session(composition, seeds[0], path, composition.baseline)
+        yield run_session(composition, seeds[0], None if out is None else Path(out))
         return
     said = set(composition.warnings)
     for result in results(composition, seeds, out, workers, curves, watch):
