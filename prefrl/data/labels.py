@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from prefrl.base.errors import InputError
+from prefrl.data.bins import BinnedStates, Bins, LoggedActions
 from prefrl.data.spaces import Finite
 from prefrl.data.trajectories import Trajectory
 
@@ -57,7 +58,7 @@ class Labels:
     In a continuous problem `states` names the parts of an observation, `actions` the choices or
     the parts of an action, and `action_sizes` is the shape of a `Box` action. `action_form` tells
     `unflatten` the types and the nesting of an action that is no single number, and `state_form`
-    those of an observation.
+    those of an observation. The states of a raw log are `bins` of its readings.
     """
 
     states: tuple[str, ...] = attrs.field(default=(), converter=_names)
@@ -78,6 +79,7 @@ class Labels:
     )
     action_form: Any = attrs.field(default=None, eq=False, repr=False)
     state_form: Any = attrs.field(default=None, eq=False, repr=False)
+    bins: Bins | None = attrs.field(default=None, eq=False, repr=False)
 
     def meaning(
         self, outcomes: Iterable[str] | None = None, attributes: Mapping[str, Any] | None = None
@@ -95,6 +97,7 @@ class Labels:
     def to_dict(self) -> dict[str, Any]:
         """Everything but the drawing function, for JSON."""
         fields = attrs.asdict(self, recurse=False, filter=attrs.filters.exclude("draw"))
+        fields["bins"] = self.bins and attrs.asdict(self.bins, recurse=False)
         return fields | {"grid": self.grid and attrs.asdict(self.grid)}
 
     @classmethod
@@ -103,16 +106,22 @@ class Labels:
         plain: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()
         }
-        grid = plain.pop("grid")
+        grid, bins = plain.pop("grid"), plain.get("bins")
+        plain["bins"] = bins and Bins.from_dict(bins)
         return cls(**plain, grid=grid and Grid(tuple(grid["rows"]), grid["arrows"]))
 
     def state_space(self, count: int) -> Finite:
         """That of a problem with so many states."""
+        if self.bins:
+            return BinnedStates((count,), (0,), None, self.states, "state", bins=self.bins)
         sizes = self.state_sizes or (count,)
         return Finite(sizes, self.state_starts or (0,) * len(sizes), None, self.states, "state")
 
     def action_space(self, count: int) -> Finite:
         """That of a problem with so many actions."""
+        if self.bins:
+            form, levels = self.action_form, self.bins.levels
+            return LoggedActions((count,), (0,), form, self.actions, "action", levels=levels)
         sizes = self.action_sizes or (count,)
         starts = self.action_starts or (self.first_action,) * len(sizes)
         form = self.action_form or ("int64 1" if len(self.action_sizes) == 1 else None)

@@ -10,6 +10,7 @@ import numpy as np
 import prefrl.limits as limits
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.base.errors import ContractError, InputError
+from prefrl.data.dataset import Dataset
 from prefrl.data.declarations import Budget, Offer, Shape
 from prefrl.models.policy import Policy
 from prefrl.problems import endless
@@ -18,6 +19,8 @@ from prefrl.problems.blackbox import BlackBox
 from prefrl.problems.policy_matching import match_policy
 from prefrl.tabular import planning
 from prefrl.tabular.table import MDP
+
+PIECE = 30  # steps, among which a learner can pick a clip
 
 
 def frame_length(discount: float, epsilon: float = 0.1) -> int:
@@ -67,6 +70,19 @@ class TabularProblem(Problem):
     def stationary(self) -> bool:
         """The dynamics are the same at every step."""
         return self.mdp is None or self.mdp.layers == 1
+
+    @cached_property
+    def dataset(self) -> Dataset | None:
+        """Where a step may as well be the first, long episodes come in pieces to ask about."""
+        if self.mdp is None or (log := self.mdp.log) is None:
+            return None
+        if not self.mdp.ongoing and (self.discount or 1) == 1:
+            return log
+        size = min(self.horizon, PIECE) if self.discount else self.horizon
+        left = np.repeat(log.offsets[1:], np.diff(log.offsets)) - np.arange(len(log.states))
+        offsets = np.append(np.flatnonzero((log.clock == 0) | (left % size == 0)), len(left))
+        steps = log.states, log.actions, log.next_states
+        return Dataset(offsets, *steps, log.ends[offsets[1:] - 1], log.rewards, log.outcomes)
 
     def playable(self, recommended: Any) -> Ints:
         """(rows, S), with an allowed action wherever the learner's own cannot matter."""

@@ -1,166 +1,289 @@
-"""How a policy's outcomes compare with those of the behaviour in the problem's log.
+"""What a policy would earn, and how that compares with the behaviour in the problem's log.
 
-The table is an estimate, so the policy's totals are too. By the delta method, their error is a sum
-over logged episodes: of each step's surprise, times how much the policy relies on that step.
+The totals are those of the estimated table. Their error comes from the jackknife: groups of whole
+units are left out in turn. A policy that was fitted to the log owes some choices to the luck of one
+group, so for each group those choices are made again without it, and the group then judges them.
+This is cross-fitting, as in double reinforcement learning (Kallus and Uehara 2020).
 """
 
-import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
 from prefrl.data.dataset import Dataset
-from prefrl.data.declarations import Assessment
+from prefrl.models.reward_model import RewardModel
+from prefrl.planners.estimation import Frequencies, amounts_of, corrections, habit_of
+from prefrl.planners.pessimism import ERRORS, best_q, plan_pessimistically
 from prefrl.problems.base import Problem
+from prefrl.runs.learned_reward import TabularReward
 from prefrl.tabular import planning
 from prefrl.tabular.table import MDP
 
+GROUPS = 20
+FEWEST_UNITS = 4  # with fewer, stretches of time are left out in their place
+LEFT_OUT = 1e-9  # a step's weight, so that what only its group did is still in the table
+LONG_RUN = 0.999  # the discount whose mean stands for the long-run average
+DRAWS = 4000
 THIN = 5  # records of an action in a state, below which its spread is not known either
 WORRYING = 0.05  # a share of the policy's steps, or of its episodes
 MOST_PLACES = 10
 
 
-class Entries(NamedTuple):
-    """For each logged episode (E,): the step and state from which the table takes over."""
-
-    steps: Ints
-    states: Ints
-    weights: Floats  # the discount by then, or 0 if nothing is left
+def per_step(problem: Problem) -> bool:
+    """Whether results on this problem are long-run means of a step, and no totals."""
+    return bool(problem.mdp and problem.mdp.ongoing and problem.discount)
 
 
-def off_policy_evaluation(problem: Problem, policy: Any) -> Assessment:
-    """The findings `logged`, with 90% intervals of the differences, and `thin`."""
-    if (mdp := problem.mdp) is None or (log := mdp.log) is None:
-        return Assessment()
+def margin(values: Floats) -> Floats:
+    """Half the width of the 90% interval of the mean of pseudo-values (G, ...)."""
     from scipy.special import stdtrit
 
-    counts, discount = log.counts(mdp.states, mdp.actions), problem.discount or 1.0
-    span = problem.horizon
-    if discount < 1:  # the policy's own totals run for ever, whatever the frame
-        span = min(math.ceil(math.log(1e-6) / math.log(discount)), limits.HORIZON)
-    starts = Entries(np.zeros(len(log), np.int64), log.states[log.offsets[:-1]], np.ones(len(log)))
-    findings: dict[str, Any] = {}
-    if log.outcomes is not None:
-        ours, errors, unknown = _estimate(mdp, log, policy, span, discount, starts)
-        theirs, shared = _behaviour(mdp, log, span, discount)
-        spread = np.sqrt(np.square(errors - shared).sum(axis=0) + unknown)
-        radii = stdtrit(max(len(log) - 1, 1), 0.95) * spread
-        findings["logged"] = {
-            name: {"logged": was, "policy": now, "low": now - was - r, "high": now - was + r}
-            for name, was, now, r in zip(
-                mdp.labels.outcomes, theirs.tolist(), ours.tolist(), radii.tolist(), strict=True
-            )
-        }
+    count = len(values)
+    return np.asarray(stdtrit(count - 1, 0.95) * values.std(axis=0, ddof=1) / np.sqrt(count))
 
-    use = np.zeros(counts.shape)
-    for step, flow in enumerate(planning.occupancy(mdp, policy, span, discount)[:-1]):
+
+class Fitted(NamedTuple):
+    """What a policy was planned for: mean step `rewards` (S, A), in which the log's outcomes and
+    its reward have these `weights` (C,)."""
+
+    rewards: Floats
+    weights: Floats
+
+
+class Jackknife:
+    """Gives totals as pseudo-values (G, C): their mean is the estimate, and `margin` its error.
+
+    Those of two policies are paired. The columns are the outcomes, then any reward of the log.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        mdp = problem.mdp
+        assert mdp is not None and mdp.log is not None
+        self._problem, self._mdp, self._log = problem, mdp, mdp.log
+        self._discount = LONG_RUN if per_step(problem) else problem.discount
+        self._frequencies = Frequencies(mdp.log, mdp.states, mdp.actions, mdp.labels)
+        self._amounts, self._groups = amounts_of(mdp.log), _groups(mdp.log)
+        self._count = max(int(self._groups.max()) + 1, 2)
+
+    def of(self, policy: Ints | Floats, fitted: Fitted | None = None) -> Floats:
+        """A policy that was `fitted` to this log is judged by units that had no say in it."""
+        first = planning.weights_at(self._mdp, policy, 0)
+        amounts = self._amounts + corrections(self._log, self._mdp.labels, first)
+        whole = self._frequencies.table(amounts)
+        total, own, honest = self._total(whole, policy), [], []
+        refit = fitted and self._refitting(policy, fitted, whole)
+        for weights in self._weights():
+            rest = self._frequencies.table(amounts, weights)
+            own.append(self._pseudo_value(total, self._total(rest, policy)))
+            if refit and not np.array_equal(other := refit(rest, weights), policy):
+                totals = self._total(whole, other), self._total(rest, other)
+                honest.append(self._pseudo_value(*totals))
+            else:
+                honest.append(own[-1])
+        return np.asarray(total + np.array(honest) - np.mean(own, axis=0))
+
+    def _refitting(self, policy: Any, fitted: Fitted, whole: MDP) -> Callable[[MDP, Floats], Ints]:
+        """The learner cannot be run again. Where it agrees with pessimistic planning, that stands
+        in for it, and elsewhere its choice stays."""
+        mdp, log, terms = self._mdp, self._log, (self._problem.horizon, self._problem.discount)
+        plan = plan_pessimistically(mdp, fitted.rewards, self._amounts @ fitted.weights, *terms)
+        agrees = plan.q.argmax(axis=2) == policy
+        cells, counts = log.states * mdp.actions + log.actions, log.counts(mdp.states, mdp.actions)
+
+        def refit(rest: MDP, weights: Floats) -> Ints:
+            left = np.bincount(cells, weights, counts.size).reshape(counts.shape)
+            errors = plan.errors * np.sqrt(counts / np.maximum(left, 0.1))
+            shift = (rest.mean_outcomes - whole.mean_outcomes)[0] @ fitted.weights
+            q = best_q(rest, fitted.rewards + shift - ERRORS * errors - plan.blanks, *terms)
+            return np.where(agrees, q.argmax(axis=2), policy)
+
+        return refit
+
+    def logged(self) -> Floats:
+        """Those of the logged behaviour, over the same steps as a policy's."""
+        total = self._behaviour(np.ones(len(self._amounts)))
+        values = np.array([self._pseudo_value(total, self._behaviour(w)) for w in self._weights()])
+        return np.asarray(total + values - values.mean(axis=0))
+
+    def _weights(self) -> Iterator[Floats]:
+        return (np.where(self._groups == group, LEFT_OUT, 1.0) for group in range(self._count))
+
+    def _pseudo_value(self, whole: Floats, rest: Floats) -> Floats:
+        return whole + (self._count - 1) * (whole - rest)
+
+    def _total(self, table: MDP, policy: Ints | Floats) -> Floats:
+        values = planning.outcome_values(table, policy, self._problem.horizon, self._discount)[0]
+        starts, scale = table.start > 0, 1 - LONG_RUN if per_step(self._problem) else 1
+        return np.asarray(scale * table.start[starts] @ values[starts])
+
+    def _behaviour(self, weights: Floats) -> Floats:
+        """An episode that was cut off goes on in the table, acting as the log does there."""
+        mdp, log, horizon, discount = self._mdp, self._log, self._problem.horizon, self._discount
+        if mdp.ongoing:
+            return np.asarray(
+                weights @ self._amounts / weights.sum() * (1 if discount else horizon)
+            )
+        lengths, last = np.diff(log.offsets), log.offsets[1:] - 1
+        cut = ~log.terminated & (discount is not None or lengths < horizon)
+        # A log without next states does not say where its last step led, so that is played again.
+        again = cut & ~mdp.allowed[log.next_states[last]].any(axis=1)
+        shares = discount**log.clock if discount else (log.clock < horizon) * 1.0
+        shares[last[again]] = 0
+        totals = np.add.reduceat(shares[:, None] * self._amounts, log.offsets[:-1])
+        if cut.any():
+            table = self._frequencies.table(self._amounts, weights)
+            habit = habit_of(log, mdp.states, mdp.actions, weights)
+            values = planning.outcome_values(table, habit, horizon, discount)
+            states = np.where(again, log.states[last], log.next_states[last])[cut]
+            steps = (lengths - again)[cut]
+            rest = values[np.minimum(steps, len(values) - 1), states]
+            totals[cut] += ((discount or 1.0) ** steps)[:, None] * rest
+        return np.asarray(np.average(totals, axis=0, weights=weights[log.offsets[:-1]]))
+
+
+def _groups(log: Dataset) -> Ints:
+    """(N,): each step's group. Whole units are dealt out, the longest first."""
+    units = np.arange(len(log)) if log.units is None else np.unique_inverse(log.units)[1]
+    sizes = np.bincount(units, np.diff(log.offsets))
+    if len(sizes) < FEWEST_UNITS:
+        return np.arange(len(log.states)) * min(GROUPS // 2, len(log.states)) // len(log.states)
+    ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.repeat((ranks % GROUPS)[units], np.diff(log.offsets))
+
+
+class OffPolicy(NamedTuple):
+    """`fields` take the place of a result's own. `gains` are as those of a `Contrast`."""
+
+    fields: dict[str, Any]
+    findings: dict[str, Any]
+    warnings: list[str]
+    gains: Floats | None = None
+
+
+def off_policy_evaluation(
+    problem: Problem,
+    policy: Any,
+    model: RewardModel | None = None,
+    learned: bool = False,
+    baseline: Any = None,
+    name: str = "",
+) -> OffPolicy:
+    """Against a `baseline` of this `name`, or else the logged behaviour. Nothing without a log.
+
+    A `learned` policy comes from this log, with or without a reward `model`.
+    """
+    if (mdp := problem.mdp) is None or (log := mdp.log) is None:
+        return OffPolicy({}, {}, [])
+    policy, names = policy[: problem.policy_rows], mdp.labels.outcomes
+    findings, warnings = _thinness(problem, mdp, log, policy)
+    if per_step(problem):
+        findings["per_step"] = True
+    # The best policy of a table of bins gets far less than the table promises.
+    fields: dict[str, Any] = {"optimal_value": None} if mdp.labels.bins else {}
+    if log.outcomes is None and log.rewards is None:
+        return OffPolicy(fields, findings, warnings)
+
+    jackknife = Jackknife(problem)
+    ours = jackknife.of(policy, _fitted(problem, mdp, log, model) if learned else None)
+    logged = jackknife.logged()
+    theirs = logged if baseline is None else jackknife.of(baseline[: problem.policy_rows])
+    if not np.isfinite([ours, theirs, logged]).all():
+        return OffPolicy(fields, findings, warnings)
+    valued = log.rewards is not None and problem.step_discount == (problem.discount or 1)
+    gains, unit = _gains(ours - theirs, names, model, valued)
+    gain = gains is not None and [float(gains[0]), *np.quantile(gains, [0.05, 0.95]).tolist()]
+    fields |= _totals(names, ours, valued)
+    fields["baseline"] = {
+        "policy": "the log" if baseline is None else name,
+        "value": None,
+    } | _totals(names, theirs, valued)
+    fields["baseline"] |= {
+        "gain": dict(zip(("estimate", "low", "high"), gain, strict=True)) if gain else None,
+        "unit": unit,
+    }
+    if names:
+        changes = _totals(names, ours - logged, False)["outcome_intervals"]
+        findings["logged"] = {
+            name: {"logged": was, "policy": fields["outcomes"][name]}
+            | dict(zip(("low", "high"), changes[name], strict=True))
+            for name, was in _totals(names, logged, False)["outcomes"].items()
+        }
+    return OffPolicy(fields, findings, warnings, gains)
+
+
+def _fitted(problem: Problem, mdp: MDP, log: Dataset, model: RewardModel | None) -> Fitted | None:
+    """The learned reward, or without one the log's own."""
+    weights = np.zeros(len(mdp.labels.outcomes) + (log.rewards is not None))
+    if model is not None:
+        known = model.weights[model.features.blocks.get("outcomes", slice(0))]
+        weights[: len(known)] = known
+        return Fitted(TabularReward.of(problem, mdp, model).steps[0], weights)
+    weights[-1] = 1
+    return None if log.rewards is None else Fitted(mdp.mean_rewards[0], weights)
+
+
+def _totals(names: Sequence[str], values: Floats, valued: bool) -> dict[str, Any]:
+    """The keys `outcomes`, `outcome_intervals` and, if it is known, `value`."""
+    means, margins = values.mean(axis=0), margin(values)
+    spans = np.column_stack([means - margins, means + margins]).tolist()
+    return {
+        "outcomes": dict(zip(names, means.tolist(), strict=False)) or None,
+        "outcome_intervals": dict(zip(names, spans, strict=False)) or None,
+        **({"value": float(means[-1])} if valued else {}),
+    }
+
+
+def _gains(
+    changes: Floats, names: Sequence[str], model: RewardModel | None, valued: bool
+) -> tuple[Floats | None, str | None]:
+    """The estimate and then equally likely values, which also allow for doubt about the weights,
+    and the outcome that is their unit."""
+    rng, count = np.random.default_rng(0), len(changes)
+    if model is not None and model.draws is not None and names and model.draws[:, 0].all():
+        draws = model.draws / np.abs(model.draws[:, :1])
+        worths = np.vstack([np.median(draws, axis=0), rng.choice(draws, DRAWS)])
+        gains, unit = changes[:, : len(names)] @ worths.T, names[0]
+    elif valued:
+        gains, unit = changes[:, -1:], None
+    else:
+        return None, None
+    errors = gains.std(axis=0, ddof=1) / np.sqrt(count)
+    return gains.mean(axis=0) + errors * np.append(0, rng.standard_t(count - 1, DRAWS)), unit
+
+
+def _thinness(
+    problem: Problem, mdp: MDP, log: Dataset, policy: Ints
+) -> tuple[dict[str, Any], list[str]]:
+    """The finding `thin`, and warnings about where the policy leaves what the log knows."""
+    counts, use = log.counts(mdp.states, mdp.actions), np.zeros(mdp.allowed.shape)
+    flows = planning.occupancy(mdp, policy, problem.horizon, problem.discount or 1.0)
+    for step, flow in enumerate(flows[:-1]):
         use += flow[:, None] * planning.weights_at(mdp, policy, step)
     thin = np.where(counts < THIN, use, 0.0)
     order = np.argsort(-thin, axis=None, kind="stable")[: min(MOST_PLACES, np.count_nonzero(thin))]
-    findings["thin"] = [
+    places = [
         {
             "state": mdp.labels.state(s),
             "action": mdp.labels.action(a),
             "records": int(counts[s, a]),
-            "visits": float(thin[s, a]),
+            "visits": float(thin[s, a] / (use.sum() if per_step(problem) else 1)),
         }
         for s, a in (divmod(int(cell), mdp.actions) for cell in order)
     ]
-    return Assessment(findings=findings, warnings=_warnings(mdp, log, use, thin, findings["thin"]))
-
-
-def _warnings(
-    mdp: MDP, log: Dataset, use: Floats, thin: Floats, places: list[Any]
-) -> tuple[str, ...]:
-    said = []
-    finals = log.next_states[log.offsets[1:] - 1]
-    unexplored = ~mdp.allowed.any(axis=1) & ~np.isin(np.arange(mdp.states), finals[log.terminated])
+    warnings = []
+    ended = np.isin(np.arange(mdp.states), log.next_states[log.ends])
+    unexplored = ~mdp.allowed.any(axis=1) & ~ended
     if (lost := float((use * mdp.expect(unexplored[mdp.next_states])[0]).sum())) > WORRYING:
-        said.append(
+        warnings.append(
             f"In {min(lost, 1):.0%} of its episodes the policy gets to a state in which the log "
             "has no action. Its outcomes count nothing from there on."
         )
     if (share := thin.sum() / use.sum()) > WORRYING:
-        said.append(
+        warnings.append(
             f"The log is too thin to say what the policy does in {share:.0%} of its steps: they "
             f"have fewer than {THIN} records, such as {places[0]['action']!r} in "
             f"{places[0]['state']!r}. Its outcomes may be further off than their intervals say."
         )
-    return tuple(said)
-
-
-def _behaviour(mdp: MDP, log: Dataset, span: int, discount: float) -> tuple[Floats, Floats]:
-    """The logged totals (K,) over `span` steps, and each episode's share (E, K) in their error.
-
-    An episode that was cut off sooner goes on in the table, acting as the log does in each state.
-    """
-    assert log.outcomes is not None
-    lengths, steps = np.diff(log.offsets), log.clock
-    counted = log.outcomes * ((steps < span) * discount**steps)[:, None]
-    totals = np.add.reduceat(counted, log.offsets[:-1])
-    mean = totals.mean(axis=0)
-    errors = (totals - mean) / len(log)
-    if not (cut := ~log.terminated & (lengths < span)).any():
-        return mean, errors
-    counts = log.counts(mdp.states, mdp.actions)
-    habit = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    last = log.offsets[1:] - 1
-    # A log without next states does not say where its last step led, so that step is played again.
-    again = cut & ~mdp.allowed[log.next_states[last]].any(axis=1)
-    totals[again] -= counted[last[again]]
-    mean = totals.mean(axis=0)
-    states = np.where(again, log.states[last], log.next_states[last])
-    entries = Entries(lengths - again, states, cut * discount ** (lengths - again))
-    rest, more, _ = _estimate(mdp, log, habit, span, discount, entries)
-    return mean + rest, (totals - mean) / len(log) + more
-
-
-def _estimate(
-    mdp: MDP,
-    log: Dataset,
-    policy: Ints | Floats,
-    span: int,
-    discount: float,
-    entries: Entries,
-) -> tuple[Floats, Floats, Floats]:
-    """The totals (K,), each episode's share (E, K) in their error, and the variance (K,) that
-    comes from actions with one record, which show no surprise.
-
-    A `policy` of chances is the log's own habit, so the choice of each action is a surprise too.
-    """
-    assert log.outcomes is not None
-    entering = np.zeros((span + 1, mdp.states))
-    places = np.minimum(entries.steps, span), entries.states
-    np.add.at(entering, places, entries.weights / len(log))
-    flows = planning.occupancy(mdp, policy, span, discount, entering)[:-1]
-    cell: Ints = log.states * mdp.actions + log.actions
-    moves, which = np.unique(
-        (cell * mdp.states + log.next_states) * 2 + log.ends, return_inverse=True
-    )
-    (cells, arrivals), goes = np.divmod(moves // 2, mdp.states), discount * (1 - moves % 2)
-
-    means = mdp.mean_outcomes[0].reshape(mdp.states * mdp.actions, -1)
-    values, use = np.zeros((mdp.states, means.shape[1])), np.zeros(len(means))
-    later = np.zeros((len(moves), means.shape[1]))
-    starts, advantages = np.zeros((len(log), means.shape[1])), np.zeros(means.shape)
-    for step, flow in reversed(list(enumerate(flows))):
-        mix, now = planning.weights_at(mdp, policy, step), entries.steps == step
-        q, used = means + discount * (mdp.onward[0] @ values), (flow[:, None] * mix).ravel()
-        later += used[cells, None] * (goes[:, None] * values[arrivals] - q[cells])
-        use += used
-        values = (q.reshape(*mix.shape, -1) * mix[..., None]).sum(axis=1)
-        starts[now] = entries.weights[now, None] * values[entries.states[now]]
-        if policy.dtype.kind == "f":
-            advantages += used[:, None] * (q - np.repeat(values, mdp.actions, axis=0))
-
-    records = np.bincount(cell, minlength=len(means))
-    surprises = (use[cell, None] * log.outcomes + later[which] + advantages[cell]) / np.sqrt(
-        records * np.maximum(records - 1, 1)
-    )[cell, None]
-    totals = starts.mean(axis=0)
-    errors = np.add.reduceat(surprises, log.offsets[:-1]) + (starts - totals) / len(log)
-    known = use[records > 1] @ (use / np.maximum(records, 1))[records > 1]
-    typical = np.square(surprises).sum(axis=0) / known if known else log.outcomes.var(axis=0)
-    return totals, errors, np.square(use[records == 1]).sum() * typical
+    return {"thin": places}, warnings

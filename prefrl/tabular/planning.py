@@ -163,11 +163,8 @@ def expected_outcomes(
     With a `discount` they are discounted and run for ever, as a continuing problem's value does.
     """
     if discount is not None:
-        tables = map(mdp.weighed, np.eye(len(mdp.labels.outcomes)))
-        starts, weights = mdp.start > 0, weights_at(mdp, policy, 0)
-        return np.array(
-            [mdp.start[starts] @ stationary_values(t, weights, discount)[starts] for t in tables]
-        )
+        starts, values = mdp.start > 0, outcome_values(mdp, policy, horizon, discount)[0]
+        return np.array([mdp.start[starts] @ column[starts] for column in values.T])
     totals = np.zeros(len(mdp.labels.outcomes))
     for step, shares in enumerate(occupancy(mdp, policy, horizon)[:-1]):
         flow = shares[:, None] * weights_at(mdp, policy, step)
@@ -175,23 +172,34 @@ def expected_outcomes(
     return totals
 
 
+def outcome_values(mdp: MDP, policy: Ints | Floats, horizon: int, discount: float | None) -> Floats:
+    """(H + 1, S, K): the expected totals from each step and state on, or (1, S, K) for ever."""
+    if discount is not None:
+        tables = map(mdp.weighed, np.eye(len(mdp.labels.outcomes)))
+        weights = weights_at(mdp, policy, 0)
+        return np.column_stack([stationary_values(t, weights, discount) for t in tables])[None]
+    values = np.zeros((horizon + 1, mdp.states, len(mdp.labels.outcomes)))
+    for step in reversed(range(horizon)):
+        means, onward = mdp.mean_outcomes[mdp.layer(step)], mdp.onward[mdp.layer(step)]
+        q = means + (onward @ values[step + 1]).reshape(means.shape)
+        values[step] = np.einsum("sa,sak->sk", weights_at(mdp, policy, step), q)
+    return values
+
+
 def occupancy(
     mdp: MDP,
     policy: Ints | Floats,
     horizon: int | None = None,
     discount: float = 1.0,
-    entering: Floats | None = None,
     straying: float = 0.0,
 ) -> Floats:
     """(H + 1, S): the discounted chance that an episode is in each state, and not over.
 
-    `entering` (H + 1, S) says where and when episodes begin, if not at the start. With the chance
-    `straying`, an action is drawn at random.
+    With the chance `straying`, an action is drawn at random.
     """
     horizon = horizon or len(policy)
-    shares = np.zeros((horizon + 1, mdp.states)) if entering is None else entering.copy()
-    if entering is None:
-        shares[0] = mdp.start
+    shares = np.zeros((horizon + 1, mdp.states))
+    shares[0] = mdp.start
     for step in range(horizon):
         weights = weights_at(mdp, policy, step)
         if straying:

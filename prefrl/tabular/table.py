@@ -294,6 +294,11 @@ class MDP:
             return np.zeros((*self.widths.shape, 0))
         return np.stack([self.expect(column) for column in self.outcomes.T], axis=-1)
 
+    @property
+    def ongoing(self) -> bool:
+        """It comes from the raw log of an operation that never ends, so any step is a start."""
+        return bool(self.labels.bins and self.log and not self.log.terminated.any())
+
     def weighed(self, weights: Floats) -> MDP:
         """The same table, with the rewards that `weights` (K,) make of its outcomes."""
         assert self.outcomes is not None
