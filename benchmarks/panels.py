@@ -16,6 +16,7 @@ from scipy.special import expit
 import prefrl
 from prefrl import MDP, Floats, Ints
 from prefrl.toolkit import fit_panel
+from prefrl.views.fit import GUESSING, LUCK
 
 SEEDS = range(1000, 1060)
 TYPICAL = np.array([-1.0, -0.5, 0.3])
@@ -62,7 +63,7 @@ def guessers(kind: str, each: int) -> str:
     named, coin = [], np.arange(50) < 5
     for rng in map(np.random.default_rng, SEEDS):
         own = 2 * tastes(rng, 50, kind) * ~coin[:, None]
-        named.append(fit_panel(*answered(rng, own, each)).careless >= 0.9)
+        named.append(fit_panel(*answered(rng, own, each)).careless > GUESSING)
     shares = np.mean(named, axis=0)
     return f"{shares[coin].mean():.0%} of coins are named, and {shares[~coin].mean():.1%} of others"
 
@@ -73,7 +74,7 @@ def best_items(spread: float) -> str:
         strengths, (left, other) = spread * rng.normal(size=8), rng.integers(8, size=(2, 200))
         won = rng.random(200) < expit(strengths[left] - strengths[other])
         table = pd.DataFrame({"left": left, "right": other, "winner": np.where(won, left, other)})
-        if (found := prefrl.fit(table)).p_value <= 0.01 and found.best:
+        if (found := prefrl.fit(table)).p_value <= LUCK and found.best:
             name, chance = next(iter(found.best.items()))
             said.append(chance)
             right.append(int(name) == strengths.argmax())
@@ -90,7 +91,7 @@ def real_people(path: str) -> None:
     env = MDP.from_rows(
         [(0, a, 1, 1) for a in range(5)], outcomes=dict(zip(names, np.eye(4, 5), strict=True))
     )
-    for seed in SEEDS[:3]:
+    for seed in SEEDS[:2]:
         order = pd.Series(np.random.default_rng(seed).random(len(who))).groupby(who).rank()
         held, leads = (order > OWN_ANSWERS).to_numpy(), np.zeros((3, len(who)))
         for fold in range(FOLDS):

@@ -11,7 +11,8 @@ from prefrl.views.blocks import Block, Facts, Table
 
 MOST_ROWS, MOST_RATERS = 20, 8  # in the terminal
 LUCK = 0.01  # the p-value above which the answers may be coin flips
-SURE = 0.9  # that an item is the best, or that a rater is guessing
+SURE = 0.9  # that an item is the best
+GUESSING = 0.6  # the chance of that at which a rater is named
 
 
 def fit_view(fit: Fit) -> Iterator[Block]:
@@ -72,8 +73,10 @@ def about_raters(fit: Fit) -> Iterator[str]:
     if fit.panel is None or may_be_luck(fit):
         return
     everyone = f"{len(fit.raters):,} raters"
-    if names := [f"“{name}”" for name, chance in fit.panel["careless"].items() if chance >= SURE]:
-        who = f"{len(names):,} {'does' if len(names) == 1 else 'do'}"
+    if names := [
+        f"“{name}”" for name, chance in fit.panel["careless"].items() if chance > GUESSING
+    ]:
+        who = f"{len(names):,} probably {'does' if len(names) == 1 else 'do'}"
         yield f"Of {everyone}, {who} no better than chance: {listing(names)}."
     else:
         yield f"Of {everyone}, none is clearly just guessing."
@@ -98,7 +101,9 @@ def taste_table(fit: Fit) -> Table | None:
     """How raters' own weights spread."""
     if not (fit.panel and fit.panel["differ"]):
         return None
-    careful = [t for name, t in fit.panel["tastes"].items() if fit.panel["careless"][name] < SURE]
+    careful = [
+        t for name, t in fit.panel["tastes"].items() if fit.panel["careless"][name] < GUESSING
+    ]
     tastes = np.array(
         [_trade_offs(fit, taste) for taste in careful or fit.panel["tastes"].values()]
     )
@@ -130,7 +135,9 @@ def rater_table(fit: Fit, tastes: bool = False) -> Table:
     """The likeliest guessers first, then the busiest. It can have each rater's own `tastes`."""
     careless = fit.panel["careless"] if fit.panel else {}
     own = fit.panel["tastes"] if tastes and fit.panel and fit.panel["differ"] else {}
-    order = sorted(fit.raters, key=lambda n: (careless.get(n, 0) < SURE, -fit.raters[n]["answers"]))
+    order = sorted(
+        fit.raters, key=lambda n: (careless.get(n, 0) < GUESSING, -fit.raters[n]["answers"])
+    )
     rows = []
     for name in order:
         answers, agreement = fit.raters[name].values()

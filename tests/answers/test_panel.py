@@ -106,7 +106,9 @@ def test_the_page_names_the_best_item_and_the_rater_who_guesses(tmp_path):
         for name in ("ann", "bo", "cy", "<b>")
     ]
     found = prefrl.fit(pd.concat(tables), out=tmp_path)
-    assert list(about_raters(found)) == ["Of 4 raters, 1 does no better than chance: “<b>”."]
+    assert list(about_raters(found)) == [
+        "Of 4 raters, 1 probably does no better than chance: “<b>”."
+    ]
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert next(iter(found.best)) == "19" and lead(found) in page and "“&lt;b&gt;”" in page
 
