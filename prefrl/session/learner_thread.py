@@ -118,9 +118,7 @@ class LearnerThread:
     def _whole(self, result: Result) -> Result:
         """The run's result with the carried answers."""
         answers = [comparison.answer for comparison in self._earlier]
-        note = f"The first {self.carried:,} answers could not be replayed, and served as data."
-        if result.policy.network:  # `carried` may include an answer of this session
-            note = "The learner began again on the way, from its stored clips, answers and policy."
+        note = f"The learner began again midway, with the first {self.carried:,} answers as data."
         return attrs.evolve(
             result,
             queries=result.queries + self.carried,

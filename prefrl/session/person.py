@@ -126,7 +126,7 @@ def _close(session: Session, name: str) -> Result | None:
         return None
     for warning in result.warnings:
         warn(warning)
-    if result.stop == Stop.PAUSED:
+    if result.stop == Stop.PAUSED or result.findings.get("blind_test", {}).get("verdict") == "open":
         print(f"To carry on: prefrl resume {name}", file=sys.stderr)
     elif result.stop == Stop.QUERIES:
         more = f"prefrl resume {name} --queries {result.queries + 20}"
