@@ -101,6 +101,7 @@ class Columns:
         Outcomes and attributes are read with them, so that all agree on what `1,250` means.
         """
         wanted = {self.at[column]: column for column in columns if column in self.at}
+        wanted |= {at: self.headings[at] for at, name in wanted.items() if " " in name}
         cells = self.sheet.cells
         for at in self._outcomes.values():
             if _are_truths(cells[:, at]):
@@ -199,7 +200,7 @@ class Columns:
     def _unused(self, used: set[int]) -> Iterator[tuple[int, str]]:
         """The other columns of numbers, each with the way to use it."""
         sample = self.sheet.cells[:SAMPLE]
-        state = sample[:, self.at["state"]].tolist()
+        state = self.text("state")[:SAMPLE].tolist()
         for at, heading in enumerate(self.headings):
             cells, name = sample[:, at], heading_key(heading)
             counts_rows = re.fullmatch(r"|id|index|row|no|unnamed\d+", name)
@@ -209,6 +210,8 @@ class Columns:
             if name in ("cost", "costs"):
                 rest = "" if "reward" in self.at else ", or negate it and head it 'reward'"
                 yield at, f"To use it, give outcomes=[{plain}:-]{rest}."
+            elif "state" not in self.at:
+                yield at, "To use it, add it to observations or to outcomes."
             elif len(set(zip(state, cells.tolist(), strict=True))) == len(set(state)):
                 yield at, f"To use it, give attributes=[{plain}], or outcomes=[{plain}]."
             else:

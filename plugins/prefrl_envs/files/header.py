@@ -43,7 +43,7 @@ class Form:
     @property
     def listed(self) -> str:
         """The required columns, in words."""
-        return f"{', '.join(self.required[:-1])} and {self.required[-1]}"
+        return " and ".join(filter(None, [", ".join(self.required[:-1]), self.required[-1]]))
 
     @property
     def expected(self) -> str:
