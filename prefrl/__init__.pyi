@@ -24,6 +24,9 @@ from .base.errors import missing_extra as missing_extra
 from .base.parameters import parameter as parameter
 from .base.warnings import collect_warnings as collect_warnings
 from .base.warnings import warn as warn
+from .data.bins import Bins as Bins
+from .data.bins import Reading as Reading
+from .data.bins import Split as Split
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Log as Log
 from .data.declarations import Assessment as Assessment

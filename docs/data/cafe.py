@@ -31,7 +31,7 @@ class Cafe(gymnasium.Env):
 gymnasium.register("Cafe-v0", Cafe, max_episode_steps=len(CUSTOMERS))
 
 
-def rule(observation, level=24.0, last_bake=8.0):
+def rule(observation, level=48.0, last_bake=6.0):
     """Today's rule: keep the counter filled until the afternoon."""
     hour, stock, _ = observation
     return int(np.clip(np.ceil((level - stock) / TRAY), 0, 3)) if hour < last_bake else 0

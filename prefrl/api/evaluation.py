@@ -82,12 +82,15 @@ def evaluations(
             contrast = compare(problem, played[0], played[1], None, seed)
             estimates = [contrast.policy, contrast.baseline]
             against = contrast.to_dict(called(baseline), learned=False)
-        for one, estimate in zip(played, estimates, strict=True):
-            for warning in off_policy_evaluation(problem, one).warnings:
+        rival = (None, "") if baseline is None else (played[1], called(baseline))
+        logged = [off_policy_evaluation(problem, played[0], None, False, *rival)]
+        logged += [off_policy_evaluation(problem, one) for one in played[1:]]
+        for found, estimate in zip(logged, estimates, strict=True):
+            for warning in found.warnings:
                 warn(warning)
             if estimate.value is None and problem.reward is not None:
                 warn("The policy can go on for ever without ending, so it has no finite value.")
-    return [
+    listed = [
         Evaluation(
             policy=called(one),
             env=built.spec,
@@ -105,3 +108,4 @@ def evaluations(
         )
         for one, estimate, compared in zip(given, estimates, [against, None], strict=False)
     ]
+    return [attrs.evolve(one, **found.fields) for one, found in zip(listed, logged, strict=True)]

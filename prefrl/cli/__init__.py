@@ -3,6 +3,7 @@
 import click
 
 from prefrl.cli.analyze import analyze
+from prefrl.cli.apply import apply
 from prefrl.cli.check import check
 from prefrl.cli.compose import compose
 from prefrl.cli.duel import duel
@@ -23,6 +24,7 @@ from prefrl.cli.sweep import sweep
         compose,
         resume,
         evaluate,
+        apply,
         duel,
         fit,
         analyze,

@@ -33,6 +33,7 @@ from prefrl.tabular import planning
 from prefrl.tabular.table import MDP
 
 Model: TypeAlias = MDP | BlackBox | ContinuousBox
+RAW_LOG_DISCOUNT = 0.99  # how long its units were watched is no horizon
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -95,6 +96,8 @@ def build_problem(
     rewarded: bool = True,
 ) -> tuple[Problem, str | None]:
     """The problem, and the spec of its reward, which is None without one or if not `rewarded`."""
+    if horizon is None and discount is None and env.model.labels.bins:
+        discount = RAW_LOG_DISCOUNT
     discount = 1.0 if discount == 1 and discount is not True else discount
     if discount is not None and not (isinstance(discount, float) and 0 < discount <= 1):
         raise InputError(f"The discount must be above 0 and at most 1, not {discount}.")

@@ -1,5 +1,6 @@
 """Reads a policy from wherever a user keeps one."""
 
+import functools
 import math
 import os
 import re
@@ -21,6 +22,7 @@ from prefrl.models.rule import Rule
 from prefrl.problems.base import Problem
 from prefrl.registry import specs
 from prefrl.registry.rules import is_rule, read_rule
+from prefrl.runs.applying import on_bins
 from prefrl.sheets import read_bytes, read_sheet, source_of
 from prefrl.storage.file import is_study
 from prefrl.storage.reading import sole_result
@@ -97,9 +99,13 @@ def adopt(given: PolicyLike, problem: Problem) -> Any:
     """The policy as the problem's world plays it: a table (H, S), or a network."""
     policy = None if is_rule(given) else read_policy(given)
     name = "The policy" if isinstance(given, Policy | Result) else f"The policy {called(given)!r}"
+    if policy and policy.labels.bins and policy.labels.states != problem.labels.states:
+        given, policy = functools.partial(policy), None  # elsewhere it is a rule of the readings
     if policy and policy.rule is None:
         return problem.adopt(policy, name, strict=isinstance(policy, _Written))
     rule, actions = read_rule(policy.rule if policy else given), problem.action_space  # type: ignore[arg-type]
+    if problem.labels.bins:
+        return problem.adopt(on_bins(rule, problem, name), name)
     if problem.state_space.finite:
         return problem.adopt(_tabulated(rule, problem), name, strict=True)
     rule = attrs.evolve(rule, labels=problem.labels, choices=actions.size * actions.finite)

@@ -259,7 +259,9 @@ class Run:
                 )
             elif valued:
                 estimate = self._evaluator.value(played, self.seed, count=count)
-        logged = off_policy_evaluation(problem, played)
+        fitted = told.findings.get("planner") != KEPT
+        against = self._baseline, self.composition.baseline_name
+        logged = off_policy_evaluation(problem, played, model, fitted, *against)
         findings = {**logged.findings, **told.findings, **heard.findings}
         policy, planner = problem.policy(played), findings.pop("planner", None)
         if final and self._curve is not None:
@@ -301,6 +303,7 @@ class Run:
             answers=self.answers(),
             baseline_policy=self.composition.baseline,
         )
+        result = attrs.evolve(result, **logged.fields)
         if not final:
             return result
         result = attrs.evolve(result, notes=(*result.notes, *unseen_outcomes(estimate)))

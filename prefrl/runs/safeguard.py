@@ -14,6 +14,7 @@ from prefrl.protocols.parts import NumericOracle
 from prefrl.runs.comparison import compare
 from prefrl.runs.composition import Composition
 from prefrl.runs.evaluator import Estimate, Evaluator
+from prefrl.runs.off_policy import off_policy_evaluation
 from prefrl.runs.statements import requirements
 
 SELECTION_SEED = 2**62  # added, so that the episodes that choose are not those that are reported
@@ -35,6 +36,9 @@ def against_baseline(
     problem, numbers = mix.problem, isinstance(mix.oracle, NumericOracle)
     model, notes, findings = None if numbers else model, [], dict(told.findings)
     contrast = compare(problem, policy, baseline, model, seed + SELECTION_SEED, count)
+    if problem.dataset:  # the table flatters the policy that was fitted to it
+        gains = off_policy_evaluation(problem, policy, model, True, baseline).gains
+        contrast = contrast if gains is None else contrast._replace(gains=gains)
     if model is None and not numbers:
         contrast = contrast._replace(gains=None)
         notes.append(

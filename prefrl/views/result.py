@@ -50,6 +50,8 @@ def result_view(result: Result) -> Iterator[Block]:
         lines.append(("Blind test", BLIND_TESTS[test["verdict"]]))
     if not test or test["verdict"] != "open":  # the totals would tell which side is which
         lines += _totals(result)
+    if result.findings.get("per_step"):
+        lines.append(("Scale", "values, totals and gains are per step"))
     lines += [*_trade_offs(result), *_certificate(result)]
     yield Facts([*lines, *(("Note", note) for note in result.notes)])
     yield from policy_view(result)
@@ -107,7 +109,7 @@ def _totals(result: Result) -> Iterator[tuple[str, str]]:
         yield "Planner", result.planner
     if result.tuned and result.policy.rule:
         yield "Tuned", result.policy.rule.name
-    for name, row in result.findings.get("logged", {}).items():
+    for name, row in ({} if result.baseline else result.findings.get("logged", {})).items():
         change = f"{figure(row['low'])} to {figure(row['high'])}"
         yield (
             "The log",
