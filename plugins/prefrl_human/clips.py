@@ -55,11 +55,11 @@ class Curve(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """How often each choice is made, or else where a number goes and its mean."""
+        """The commonest choice, or else where a number goes and its mean."""
         every = np.concatenate(self.lines)
         if self.choices:
-            counts = sorted(Counter(every.tolist()).most_common(4))
-            return ", ".join(f"{self.text(choice)} × {count:,}" for choice, count in counts)
+            ((choice, count),) = Counter(every.tolist()).most_common(1)
+            return f"most often {self.text(choice)}, in {count:,} of {len(every):,} steps"
         if every.min() == every.max():
             return f"stays at {self.text(every[0])}"
         mean = f"mean {self.text(every.mean())}"
@@ -71,7 +71,7 @@ class Curve(NamedTuple):
         """A line in a box of 100 by 100, which is `steps` wide."""
         at = np.unique(np.linspace(0, len(line) - 1, POINTS).round().astype(int))
         span = self.high - self.low
-        heights = (line[at] - self.low) / span if span else np.full(len(at), 0.5)
+        heights = (np.take(line, at) - self.low) / span if span else np.full(len(at), 0.5)
         if self.held:
             at, heights = np.repeat([*at, len(line)], 2)[1:-1], np.repeat(heights, 2)
         pairs = zip(100 * at / max(steps, 1), 100 - 100 * heights, strict=True)

@@ -47,12 +47,10 @@ class Dialogue(contextlib.ExitStack):
         self._last = Key("")
 
     @property
-    def progress(self) -> tuple[str, float | None]:
-        """What the learner is at, and the share of it that is done if that is known."""
+    def progress(self) -> tuple[str, float, float]:
+        """What the learner is at, how much is done, and of how much. That is 0 if unknown."""
         text, done, total = self.session.progress or ("", 0, 0)
-        if not text or done > total or not total:
-            return "Learning", None
-        return text[0].upper() + text[1:], done / total
+        return (text[:1].upper() + text[1:], done, total) if done < total else ("Learning", 0, 0)
 
     @property
     def blind(self) -> bool:

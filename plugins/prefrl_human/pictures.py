@@ -4,7 +4,7 @@ import base64
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -80,14 +80,6 @@ def arrows(policy: Policy) -> list[tuple[float, float, str]]:
     ]
 
 
-def falling(bounds: Sequence[float]) -> str:
-    """The points of a line through `bounds`, in a box of 100 by 100 with 0 at the bottom."""
-    top, last = max(bounds) or 1, max(len(bounds) - 1, 1)
-    return " ".join(
-        f"{100 * at / last:.1f},{100 - 100 * b / top:.1f}" for at, b in enumerate(bounds)
-    )
-
-
 def image_source(drawing: str) -> str:
     """An SVG as the source of an <img>, in which it can neither run script nor load anything."""
     try:
@@ -96,12 +88,7 @@ def image_source(drawing: str) -> str:
         raise PluginError(f"The environment's draw() did not give valid SVG: {error}.") from None
     if root.tag == "svg":  # valid inside HTML, but an image needs its namespace
         root.set("xmlns", SVG)
+        drawing = ElementTree.tostring(root, encoding="unicode")
     elif root.tag != f"{{{SVG}}}svg":
         raise PluginError(f"The environment's draw() gave a <{root.tag}>, not an <svg>.")
-    else:
-        return _data(drawing)
-    return _data(ElementTree.tostring(root, encoding="unicode"))
-
-
-def _data(svg: str) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawing.encode()).decode()}"

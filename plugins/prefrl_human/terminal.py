@@ -1,24 +1,20 @@
 """Questions on standard error, and a line of standard input for each answer."""
 
-from __future__ import annotations
-
-import threading
+import contextlib
+import time
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from prefrl import InputError, Question, Session, Side
+from prefrl import Card, InputError, Question, Session, Side
 from prefrl_human import clips
 from prefrl_human.dialogue import ANSWERS, DUEL_OFFER, Dialogue, Key, tidy_name
-
-if TYPE_CHECKING:
-    from prefrl import Card
 
 WORDS = {"tie": "t", "skip": "s", "undo": "u", "quit": "q", "all": "a"}
 KEYS = "1 or 2, t (tie), s (skip), u (undo), q (quit)"
@@ -50,25 +46,19 @@ def converse(study: Session) -> None:
 
 def _press(console: Console, dialogue: Dialogue, key: str) -> None:
     """Act on a key, with a bar of the learner's progress for as long as that takes."""
-    over = threading.Event()
+    due = time.monotonic() + PATIENCE
 
-    def watch() -> None:
-        if not console.is_terminal or over.wait(PATIENCE):
-            return
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("", total=None)
-            while not over.wait(0.1):
-                text, share = dialogue.progress
-                bar.update(task, description=text, completed=share or 0, total=share and 1)
+    def bar() -> RenderableType:
+        text, done, total = dialogue.progress
+        text += f", {done:,.0f} of {total:,.0f} ({done / total:.0%})" if total else ""
+        waiting = Group(
+            Text(f"{text}. Ctrl-C saves and stops."), ProgressBar(total or None, done, 40)
+        )
+        return waiting if time.monotonic() > due else Group()
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    live = Live(console=console, get_renderable=bar, transient=True, redirect_stdout=False)
+    with live if console.is_terminal else contextlib.nullcontext():
         dialogue.press(Key(key, dialogue.study.rater))
-    finally:
-        over.set()
-        watcher.join()
     if key == "u":
         console.print(Text(dialogue.refusal or dialogue.said, "yellow"), soft_wrap=True)
     elif dialogue.question and not dialogue.briefed:

@@ -34,14 +34,14 @@ class WebSession:
         self._changed = threading.Condition()
 
     @property
-    def progress(self) -> tuple[str, float | None] | None:
+    def progress(self) -> tuple[str, float, float] | None:
         """What the person is waiting for, and how far it has come. None if it is their turn."""
         if self._pressed is None:
             return None
         if self._stopping or self._pressed.name == "q":
-            return "Saving", None
+            return "Saving", 0, 0
         if self._drawing:
-            return "Drawing the page" if self.dialogue.question else "Testing the policy", None
+            return "Drawing the page" if self.dialogue.question else "Explaining the policy", 0, 0
         return self.dialogue.progress
 
     def press(self, version: int, key: Key) -> bool:

@@ -36,9 +36,7 @@ class Person(Protocol):
         """Ask and tell until there is no question left, or return earlier to pause the study."""
 
 
-def run_session(
-    composition: Composition, seed: int = 0, out: Path | None = None, _: object = None
-) -> Result:
+def run_session(composition: Composition, seed: int = 0, out: Path | None = None) -> Result:
     """Have the composition's person answer, into `out` or else a new file.
 
     After Ctrl-C it saves the paused result and raises `Interrupted`.

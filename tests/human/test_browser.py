@@ -290,3 +290,25 @@ def test_without_a_renderer_the_observations_are_plotted(served, tabs, slider, p
     expect(page.get_by_role("group", name="Playback")).to_have_count(0)
     expect(page.get_by_text("[video]")).to_be_visible()
     audit(page)
+
+
+def test_save_and_stop_cuts_the_training_short(served, tabs, slider, stored):
+    def endless(world):
+        policy = prefrl.Network().affine([[0.0]], 1.0)
+        world.recommend(policy)
+        world.ask([world.play(policy)], [world.play(policy)])
+        while world.running():
+            world.progress("training", 1500, 6000)
+            world.play(policy)
+            time.sleep(0.01)
+
+    endless.offers = {prefrl.Offer.CONTINUOUS}
+    sitting = served(endless, slider, steps=10**12, queries=9)
+    page = tabs(sitting.address)
+    reach(page, 1)
+    page.keyboard.press("t")
+    expect(page.locator("#work label")).to_have_attribute("data-share", "1,500 of 6,000")
+    page.get_by_role("complementary").get_by_role("button", name="Save and stop").click()
+    expect(page.get_by_text("prefrl resume study.db")).to_be_visible()
+    result = sitting.outcome.result(timeout=60)
+    assert (result.stop, result.queries, stored()) == ("paused", 1, ["tie"])

@@ -52,7 +52,10 @@ def test_plots_have_the_action_and_every_number_in_one_order_and_on_shared_scale
     assert [curve.name for curve in first] == ["action", *(f"observation {n}" for n in range(9))]
     assert first[-1][:3] == second[-1][:3] == ("observation 8", -4, 2)
     assert first[-1].points(first[-1].lines[0], 4) == "0.0,33.3 25.0,16.7 50.0,0.0"
-    assert [curve.summary for curve in second[:2]] == ["action 0 × 4", "stays at 0"]
+    assert [curve.summary for curve in second[:2]] == [
+        "most often action 0, in 4 of 4 steps",
+        "stays at 0",
+    ]
 
 
 def test_a_plot_s_figures_have_the_decimals_of_its_scale():

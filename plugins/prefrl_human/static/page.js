@@ -42,7 +42,7 @@ function dress() {
 function uncover() {
   const [answers, totals] = [".answers", ".totals"].map((part) => main.querySelector(part));
   if (!answers || !totals) return;
-  const end = totals.getBoundingClientRect().bottom + scrollY;
+  const end = totals.getBoundingClientRect().bottom;
   answers.classList.toggle("below", end > innerHeight - answers.offsetHeight);
 }
 
@@ -65,11 +65,12 @@ function showProgress(progress) {
   waits = progress ? waits + 1 : 0;
   work.hidden = waits < 2; // a short wait needs no bar
   if (!progress) return;
-  const [[text, share], [label, bar]] = [progress, work.children];
+  const [[text, done, total], [label, bar]] = [progress, work.children];
   if (label.textContent !== text) label.textContent = text;
-  label.dataset.share = share === null ? "" : `${Math.floor(100 * share)}%`;
-  if (share === null) bar.removeAttribute("value");
-  else bar.value = share;
+  const counts = [done, total].map((count) => Math.floor(count).toLocaleString("en"));
+  label.dataset.share = total > 1 ? counts.join(" of ") : "";
+  if (total) bar.value = done / total;
+  else bar.removeAttribute("value");
 }
 
 function showRater() {
@@ -153,7 +154,7 @@ main.addEventListener("click", (event) => {
 });
 
 document.getElementById("stop").addEventListener("click", stop);
-addEventListener("resize", uncover);
+for (const change of ["resize", "scroll", "toggle"]) addEventListener(change, uncover, true);
 
 main.addEventListener("submit", (event) => {
   event.preventDefault();
