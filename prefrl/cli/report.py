@@ -23,4 +23,4 @@ from prefrl.cli import options
 def report(file: Path, out: Path, baseline: str | None, env: str | None) -> None:
     """Compare a study's runs, or explain the policy that a person's answers led to."""
     page = prefrl.Study(file).report(out, baseline, env)
-    click.echo(f"Wrote {page}, with its figures and tables beside it.")
+    click.echo(f"Wrote {page}, with its tables and other files beside it.")

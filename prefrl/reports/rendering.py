@@ -1,12 +1,14 @@
 """What every page shares: its folder, its tables and its template."""
 
 import base64
+import json
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import jinja2
 
-from prefrl.base.numerals import figure
+from prefrl.base.numerals import figure, percent
 from prefrl.base.text import printable
 from prefrl.views.csv_export import write_csv
 
@@ -36,6 +38,7 @@ def render(folder: Path, template: str, **context: object) -> str:
         ),
     )
     pages.filters.update(picture=picture, number=four_digits, figure=figure, percent=percent)
+    pages.filters["argument"] = lambda names: shlex.quote(json.dumps(names, ensure_ascii=False))
     return pages.get_template(template).render(context)
 
 
@@ -46,9 +49,4 @@ def write_page(folder: Path, template: str, **context: object) -> None:
 
 def four_digits(value: float) -> str:
     """Four significant digits, or a whole number from 1,000 on."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def percent(share: float) -> str:
-    """A whole percentage, which is 0 or 100 only if the share is."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    return figure(value, 4)

@@ -3,28 +3,34 @@
 import itertools
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from prefrl.base.errors import InputError, PrefrlError
-from prefrl.base.numerals import counted, figure
-from prefrl.base.warnings import collect_warnings
+from prefrl.base.numerals import counted
+from prefrl.base.text import listing
+from prefrl.base.warnings import collect_warnings, warn
 from prefrl.data.declarations import Stop
 from prefrl.data.feedback import Feedback
 from prefrl.data.routes import trajectories
 from prefrl.data.trajectories import Answer
 from prefrl.feedback.export import answer_rows
+from prefrl.models.policy import Policy
 from prefrl.models.result import Result
 from prefrl.models.reward_model import RewardModel
+from prefrl.models.rule import NAMED
 from prefrl.problems.base import Problem
 from prefrl.problems.building import BuiltEnvironment, build_environment, build_problem
 from prefrl.registry.components import create
-from prefrl.reports.evidence import Disagreement, Evidence, TabularReward, unvaried
+from prefrl.reports.evidence import Disagreement, Evidence, unvaried
 from prefrl.reports.names import short_names
 from prefrl.runs.duels import VERDICTS
+from prefrl.runs.learned_reward import TabularReward
 from prefrl.runs.policy_io import PolicyLike, kept_policy
+from prefrl.runs.statements import requirements
 from prefrl.storage.journal import Journal
 from prefrl.storage.reading import families, sole_result, standing_results, stored_answers
 from prefrl.storage.store import Store
@@ -34,7 +40,7 @@ from prefrl.views.question import Question, Side
 LONGEST_SIDE = 300  # characters
 MOST_PARTS = 3  # of an observation, that tell two clips apart
 ENDINGS = {
-    Stop.PAUSED: "The study is not finished, so this is a partial result.",
+    Stop.PAUSED: "More are to come.",
     Stop.IDENTIFIED: "The learner then had all that it needed.",
     Stop.QUERIES: "That is as many questions as were planned.",
     Stop.EPISODES: "The learner then reached its cap on episodes.",
@@ -63,32 +69,53 @@ def explained(store: Store, baseline: PolicyLike | None, env: object = None) -> 
     with collect_warnings() as warnings:
         problem = stored_problem(journal, result, env)
         kept = None if baseline is None else kept_policy(baseline, problem)
-    evidence = evidence_of(store, result.with_warnings(warnings), problem)
-    return attrs.evolve(evidence, baseline=kept or evidence.baseline)
+    return evidence_of(store, result.with_warnings(warnings), problem, kept)
 
 
-def evidence_of(store: Store, result: Result, problem: Problem | None = None) -> Evidence:
-    """Without the `problem`, it is put together from the study if that can be done."""
+def evidence_of(
+    store: Store, result: Result, problem: Problem | None = None, baseline: Policy | None = None
+) -> Evidence:
+    """The `problem` and the `baseline` are by default the study's own, if they can be had."""
     journal, answers = Journal(store), list(stored_answers(store))
-    model, notes = result.reward_model, list(result.notes)
+    model, missing = result.reward_model, []
     if problem is None:
         try:
             problem = stored_problem(journal, result)
         except PrefrlError as error:
-            notes.append(f"The policy is left out, since its problem cannot be built. {error}")
+            missing.append(f"The policy is left out, since its problem cannot be built. {error}")
+    own = journal.baseline() if journal.exists() else result.baseline_policy
+    baseline = baseline or own
+    rules = [policy.rule for policy in (result.policy, baseline) if policy and policy.rule]
+    if unnamed := [rule.source for rule in rules if not (rule.function or rule.code in NAMED)]:
+        problem = None
+        missing.append(
+            f"The study does not hold the code of {unnamed[0]}. To see what changes and what that "
+            f"gains, name it again: add --baseline {shlex.quote(unnamed[0])}"
+        )
+    for message in missing:
+        warn(message)
+    before = baseline.rule.defaults() if problem and baseline and baseline.rule else {}
+    tuned = (result.tuned or {}).items()
     weights = result.weights or {}
     specs = [("Problem", result.env), ("Learner", result.learner), ("Answered with", result.oracle)]
     evidence = Evidence(
         title=store.path.name,
         lead=_lead(result, answers),
+        partial=result.stop == Stop.PAUSED,
+        resume=f"prefrl resume {shlex.quote(store.path.name)}" if journal.exists() else None,
         checks=[(what, short_names([spec])[spec]) for what, spec in specs],
         specs=specs,
-        notes=notes,
-        warnings=result.warnings,
+        notes=result.notes,
+        warnings=[*missing, *result.warnings],
         raters=result.findings.get("raters") or {},
         problem=problem,
         policy=None if "verdict" in result.findings else result.policy,
-        baseline=journal.baseline() if journal.exists() else None,
+        baseline=baseline,
+        seed=result.seed,
+        loss_bound=result.loss_bound,
+        requirements=requirements(result.require or (), result.policy.labels),
+        tuned=[(name, before[name], now) for name, now in tuned if before.get(name, now) != now],
+        findings=result.findings,
         confidence=result.confidence,
         status=result.status,
         tables={
@@ -109,8 +136,7 @@ def evidence_of(store: Store, result: Result, problem: Problem | None = None) ->
         names=model.features.labels.outcomes,
         draws=model.draws,
         unvaried=_unvaried(answers, model.features.labels.outcomes),
-        rater_draws=model.raters,
-        parts=model.parts,
+        model=model,
         disagreements=disagreements,
         reward=TabularReward.of(problem, mdp, model) if problem and mdp else None,
     )
@@ -118,7 +144,7 @@ def evidence_of(store: Store, result: Result, problem: Problem | None = None) ->
 
 def _unvaried(answers: Sequence[Feedback], names: Sequence[str]) -> tuple[str, ...]:
     totals = [
-        [list(Side(routes, feedback.labels).totals().values()) for routes in feedback.sides]
+        [list(Side(routes, feedback.labels).totals().values()) for routes in feedback.sides[:2]]
         for feedback in answers
         if feedback.answer != Answer.SKIP and feedback.labels.outcomes == names
     ]
@@ -126,42 +152,43 @@ def _unvaried(answers: Sequence[Feedback], names: Sequence[str]) -> tuple[str, .
 
 
 def _lead(result: Result, answers: Sequence[Feedback]) -> str:
+    """Who gave the answers, and why there are no more."""
     votes = [feedback for feedback in answers if feedback.answer != Answer.SKIP]
-    raters = ", ".join(dict.fromkeys(feedback.rater for feedback in votes if feedback.rater))
-    earlier, skips = sum(feedback.number is None for feedback in votes), len(answers) - len(votes)
-    said = f"This rests on {counted(len(votes), 'answers')}"
-    if raters:
-        said += f" by {raters}"
-    if earlier:
+    raters = Counter[str | None]()
+    for feedback in votes:
+        raters[feedback.rater or None] += feedback.count
+    said = f"This rests on {counted(raters.total(), 'answers')}"
+    if len(raters) > 1:
+        each = (f"{n:,} by {name or 'someone unnamed'}" for name, n in raters.most_common())
+        said += f" ({listing(each)})"
+    elif any(raters):
+        said += f" by {next(iter(raters))}"
+    if earlier := sum(feedback.count for feedback in votes if feedback.number is None):
         said += f", {earlier:,} of them from earlier"
-    if skips:
+    if stated := sum(feedback.worth is not None for feedback in answers):
+        said += f", and on {counted(stated, 'stated worths')}"
+    if skips := len(answers) - len(votes) - stated:
         said += f" ({skips:,} more {'was' if skips == 1 else 'were'} skipped)"
-    said += ". " + (
-        "No new question was asked." if result.max_queries == 0 else ENDINGS[result.stop]
+    said += (
+        ". No new question was asked." if result.max_queries == 0 else f". {ENDINGS[result.stop]}"
     )
     if verdict := result.findings.get("verdict"):
         said += f" The verdict: {VERDICTS[verdict]}."
-    if result.loss_bound is not None and result.loss_bound < 1:
-        said += (
-            " With 95% probability, the policy gives up at most "
-            f"{figure(100 * result.loss_bound, 2)}% of what the best one would gain over acting at "
-            "random."
-        )
-    elif result.loss_bound is not None:
-        grounds = "The answers and the log" if "thin" in result.findings else "The answers"
-        said += (
-            f" {grounds} do not yet rule out that the policy is no better than acting at random."
-        )
     if result.findings.get("thin"):
-        said += " The log has few records of some of its actions, which more answers cannot mend."
+        said += " The log has few records of some actions, which more answers cannot mend."
     return said
 
 
 def _disagreements(answers: Sequence[Feedback], model: RewardModel) -> Iterator[Disagreement]:
+    """Where raters want different things, each is judged by their own weights of the outcomes."""
     for feedback in answers:
         if feedback.answer < Answer.TIE:
             chosen, other = feedback.sides[:2][:: 1 if feedback.answer == Answer.FIRST else -1]
-            if model.score(trajectories(chosen)) < model.score(trajectories(other)) - 1e-12:
+            weights = model.weights.copy()
+            if (own := model.raters.get(str(feedback.rater))) is not None:
+                weights[model.features.blocks["outcomes"]] = own.mean(axis=0)
+            ours, theirs = (model.features.mean(trajectories(side)) for side in (chosen, other))
+            if (ours - theirs) @ weights < -1e-12:
                 texts = _briefs(Side(chosen, feedback.labels), Side(other, feedback.labels))
                 yield Disagreement(str(feedback.number or "earlier"), feedback.rater, *texts)
 

@@ -11,8 +11,8 @@ from prefrl.base.numerals import figure
 from prefrl.models.reward_model import trade_offs
 from prefrl.problems.base import Problem
 from prefrl.reports import figures
-from prefrl.reports.evidence import TabularReward
 from prefrl.reports.figures import lettered
+from prefrl.runs.learned_reward import TabularReward
 from prefrl.tabular import planning
 
 ANGLES = 25  # weighings of two outcomes, whose best policies trace the frontier

@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from prefrl.base.numerals import figure
 from prefrl.base.text import printable
 
 
@@ -25,9 +26,7 @@ Block: TypeAlias = Facts | Table | str  # a text keeps its lines and its columns
 
 def number(value: float | None) -> str:
     """Five significant digits, or 'unknown'."""
-    if value is None:
-        return "unknown"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
+    return "unknown" if value is None else figure(value, 5)
 
 
 def to_html(view: Iterable[Block]) -> str:

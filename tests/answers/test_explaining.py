@@ -9,9 +9,6 @@ import pytest
 
 import prefrl
 from prefrl import MDP, Answer, InputError, Interview, Labels, Log, Network, RewardModel
-from prefrl.problems.building import build_environment, build_problem
-from prefrl.reports.evidence import visits
-from prefrl.reports.rules import simplify
 from prefrl.toolkit import Features
 
 # A machine wears by one at each step that it runs, which makes that many parts bad.
@@ -88,16 +85,16 @@ def test_the_explanation_has_trade_offs_outcomes_rules_and_disagreements(tmp_pat
         interview.tell(question, Answer((question.first.totals()["cost"] > 0) != dearer), "ann")
     page = prefrl.Study(tmp_path / "s.db").report(tmp_path / "out").read_text(encoding="utf-8")
     said = words(page)
-    assert "rests on 2 answers by ann. The study is not finished" in said
+    assert "rests on 2 answers by ann." in said and "The study is not finished" in said
     assert "One unit less of “<bad>” is worth about 7 in “cost” (6.1 to 7.9)." in said
-    assert (
-        f"cost {30 / 8 * 16 / 15:.3g} {30 / 4 * 8 / 7:.3g}" in said
-    )  # every 4th step, and every 3rd
-    assert re.search(r"wear is at most \d run .* wear is at least \d mend", said)
+    assert f"cost {30 / 4 * 8 / 7:.3g} → {30 / 8 * 16 / 15:.3g}" in said  # every 3rd step, then 4th
+    assert re.search(r"When wear is (at most )?2 : run , instead of mend", said)
     assert said.count("ann cost") == 1
     assert "<bad>" not in page and page.count("data:image/png") == 1
     assert {file.name for file in (tmp_path / "out").glob("*.csv")} == {
         "policy.csv",
+        "rules.csv",
+        "rules-by-state.csv",
         "answers.csv",
         "weights.csv",
     }
@@ -153,32 +150,5 @@ def test_a_policy_for_other_bounds_or_of_another_kind_is_called_what_it_is(tmp_p
     pushing(-2, 2).save(tmp_path / "p")
     with pytest.raises(InputError, match="holds a policy, not a reward model"):
         RewardModel.load(tmp_path / "p")
-    with pytest.raises(InputError, match="Its type is function"):
-        prefrl.evaluate(lambda state: 0, MACHINE, horizon=2)
-
-
-def test_on_a_simulator_a_policy_meets_only_the_states_that_it_gets_to():
-    class Line:
-        states, actions, horizon = 4, 2, 3
-
-        def reset(self, rng):
-            return 0
-
-        def step(self, state, action, rng):
-            return min(state + action, 3), 0.0, False
-
-    problem = build_problem(build_environment(Line()), None, 3, None)[0]
-    assert visits(problem, np.zeros((3, 4), int)).sum(axis=0) == pytest.approx([3, 0, 0, 0])
-
-
-def test_one_rule_serves_for_an_action_and_its_stand_in():
-    """Action 2 is best where it is allowed, in the even states, and otherwise 1, or 0 from 4 on."""
-    moves = [(s, a) for s in range(8) for a in range(3 - s % 2)]
-    mdp = MDP.from_columns(
-        *np.transpose(moves), [0] * len(moves), np.ones(len(moves)),
-        attributes={"level": range(8)}, start=np.full(8, 1 / 8),
-    )  # fmt: skip
-    problem = build_problem(build_environment(mdp), None, 1, None)[0]
-    found = simplify(problem, np.array([[2, 1, 2, 1, 2, 0, 2, 0]]), None)
-    assert found.loss == 0
-    assert sorted(rule.actions for rule in found.rules) == [["2", "0"], ["2", "1"]]
+    with pytest.raises(InputError, match="Its type is int"):
+        prefrl.evaluate(3, MACHINE, horizon=2)

@@ -1,0 +1,84 @@
+"""The page that says what should change, what that gains, and what is in doubt."""
+
+import base64
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from prefrl.base.files import output_folder
+from prefrl.registry.rules import WRITTEN
+from prefrl.reports import trade_offs
+from prefrl.reports.evidence import Evidence
+from prefrl.reports.explanation.account import Account, account_of
+from prefrl.reports.explanation.downloads import downloads
+from prefrl.reports.rendering import render, write_page, write_table
+from prefrl.sheets import source_of
+
+OURS = "The policy"
+
+
+class Explanation(str):
+    """The page's HTML, which needs no other file. Its `article` can stand inside another page, and
+    `files` has its downloads by name."""
+
+    article: str
+    files: Mapping[str, bytes]
+
+    def _repr_html_(self) -> str:
+        return self.article
+
+
+def explanation_page(evidence: Evidence) -> Explanation:
+    """The page alone."""
+    with tempfile.TemporaryDirectory() as name:
+        context, files = _context(evidence, folder := Path(name))
+        page = Explanation(render(folder, "explanation.html", **context))
+        page.article = render(folder, "explanation.html", **context, embedded=True)
+    page.files = files
+    return page
+
+
+def write_explanation(evidence: Evidence, out: Path, inputs: Iterable[object]) -> Path:
+    """The page, with its rules and tables beside it. It leaves the files `inputs` alone."""
+    named = [os.fspath(given) for given in inputs if isinstance(given, str | os.PathLike)]
+    paths = [match[1] if (match := WRITTEN.fullmatch(n)) else source_of(n)[0] for n in named]
+    with output_folder(out, paths) as folder:
+        context, files = _context(evidence, folder)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        tables = {f"{name}.csv": rows for name, rows in evidence.tables.items() if rows}
+        for name, rows in tables.items():
+            write_table(folder / name, rows)
+        write_page(folder, "explanation.html", **context, beside=list(tables))
+    return out / "index.html"
+
+
+def _context(evidence: Evidence, folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    account = account_of(evidence)
+    files = downloads(account) if account else {}
+    tastes = {None: evidence.draws, **(evidence.model.raters if evidence.model else {})}
+    return {
+        "title": evidence.title,
+        "evidence": evidence,
+        "account": account,
+        "carried": {name: base64.b64encode(content).decode() for name, content in files.items()},
+        "worths": {
+            rater: list(trade_offs.sentences(evidence.names, draws, evidence.unvaried))
+            for rater, draws in tastes.items()
+        },
+        "frontier": account and _frontier(evidence, account, folder),
+    }, files
+
+
+def _frontier(evidence: Evidence, account: Account, folder: Path) -> tuple[str, str] | None:
+    if evidence.weights is None or not account.outcomes or account.player.problem.dataset:
+        return None
+    if (found := trade_offs.frontier(account.player.problem, evidence.weights)) is None:
+        return None
+    marked = {OURS: {row.name: row.after.estimate for row in account.outcomes}}
+    if account.always is None:
+        marked["Today’s rule"] = {row.name: row.before.estimate for row in account.outcomes}
+    trade_offs.draw_frontier(folder / "trade-off", found, marked)
+    return found.names

@@ -1,0 +1,162 @@
+"""Every figure of an explanation, from playing the policy beside today's rule."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prefrl.base.warnings import collect_warnings
+from prefrl.models.decisions import decisions
+from prefrl.reports.evidence import Evidence
+from prefrl.reports.explanation.changes import (
+    Change,
+    Outcome,
+    Span,
+    action_words,
+    changes,
+    gains,
+    lead,
+    outcomes,
+)
+from prefrl.reports.explanation.distillation import disagreement, distil, simplest
+from prefrl.reports.explanation.episode import Episode, typical_episode
+from prefrl.reports.explanation.player import AS_TODAY, POLICY, Player, likeliest
+from prefrl.reports.explanation.rules import STEP, Choice, Rules
+from prefrl.reports.explanation.simulator_player import SimulatorPlayer
+from prefrl.reports.explanation.table_player import TablePlayer
+from prefrl.runs.monte_carlo import TOTALS
+from prefrl.runs.policy_io import adopt
+
+MOST_STATES = 1000  # in the page's table. The CSV file has them all.
+
+
+class Row(NamedTuple):
+    """What the policy does in a state, over a span of steps. `visits` is per episode."""
+
+    state: str
+    steps: str
+    action: str
+    today: str
+    visits: float
+    confidence: float | None
+    status: str | None
+
+
+class Account(NamedTuple):
+    """Where there is no baseline and no log, today's rule is `always` to make the best one choice.
+
+    `kept` is the share of the `gain` that the `changes` keep, or without a learned reward, of the
+    policy's departures. `headroom` is the learner's bound on the loss, as a share of the gain.
+    """
+
+    player: Player
+    always: Choice | None
+    today: str
+    departs: bool
+    changes: list[Change]
+    outcomes: list[Outcome]
+    gain: Span | None
+    kept: Span | None
+    broken: list[str]  # requirements that the policy meets and the rules do not
+    headroom: float | None
+    episodes: int  # behind the figures, if they are sampled
+    episode: Episode
+    rows: list[Row]
+
+
+def account_of(evidence: Evidence) -> Account | None:
+    """None unless there is a policy that can be played, and that has some choice to make."""
+    problem, policy = evidence.problem, evidence.policy
+    if problem is None or policy is None or not (policy.network or policy.decisions.any()):
+        return None
+    with collect_warnings(quiet=True):  # both were fitted to this problem, with their warnings
+        played = adopt(policy, problem)
+        baseline = evidence.baseline and adopt(evidence.baseline, problem)
+        if problem.mdp is None:
+            player: Player = SimulatorPlayer(
+                problem, played, baseline, evidence.model, evidence.seed
+            )
+        else:
+            player = TablePlayer(problem, played, baseline, evidence.reward)
+        return _account(evidence, player)
+
+
+def _account(evidence: Evidence, player: Player) -> Account:
+    problem, always = player.problem, None
+    logged = evidence.baseline is None and problem.dataset is not None
+    today = "the logged behaviour" if logged else "today’s rule"
+    if evidence.baseline is None and not logged:
+        player.adopt_baseline(single := simplest(player))
+        always = single[0].choice
+        assert always is not None
+        today = f"always “{action_words(problem, always)}”"
+    departs = any(player.cases(who).usual.max(initial=0) > 1e-12 for who in (POLICY, AS_TODAY))
+    rules = distil(player, logged, evidence.requirements) if departs and not evidence.tuned else ()
+    gain = gains(evidence, lead(player, POLICY, AS_TODAY))
+    ours, theirs = (player.totals(who)[:, TOTALS].mean(axis=0) for who in (POLICY, rules))
+    return Account(
+        player=player,
+        always=always,
+        today=today,
+        departs=departs,
+        changes=changes(evidence, player, rules) if rules else [],
+        outcomes=outcomes(evidence, player, rules),
+        gain=None if gain is None else Span.of_draws(gain),
+        kept=_kept(evidence, player, rules) if rules else None,
+        broken=[
+            r.text(problem.labels)
+            for r in evidence.requirements
+            if r.met(ours) and not r.met(theirs)
+        ],
+        headroom=_headroom(evidence, player),
+        episodes=0 if problem.mdp else len(player.totals(POLICY)),
+        episode=typical_episode(player, rules),
+        rows=_rows(evidence, player),
+    )
+
+
+def _kept(evidence: Evidence, player: Player, rules: Rules) -> Span | None:
+    whole, part = (gains(evidence, lead(player, who, AS_TODAY)) for who in (POLICY, rules))
+    if whole is None or part is None:
+        return Span(1 - disagreement(player, rules))
+    if whole[0] <= 0:
+        return None
+    exact = len(player.totals(POLICY)) == 1 or whole.min() <= 0
+    return Span(part[0] / whole[0]) if exact else Span.of_draws(part / whole)
+
+
+def _headroom(evidence: Evidence, player: Player) -> float | None:
+    """The learner's bound is a share of what the best policy gains over acting at random."""
+    if evidence.loss_bound is None or evidence.loss_bound >= 1 or evidence.reward is None:
+        return None
+    ours, today = (player.practice(who)[1] for who in (POLICY, AS_TODAY))
+    best = evidence.reward.value(evidence.reward.best_q().argmax(axis=2))
+    span = best - evidence.reward.value(None)
+    return float(evidence.loss_bound * span / (ours - today)) if ours > today else None
+
+
+def _rows(evidence: Evidence, player: Player) -> list[Row]:
+    """A tabular policy's decisions, the most frequent states first."""
+    policy = evidence.policy
+    if policy is None or policy.network is not None:
+        return []
+    cases, often = player.cases(POLICY), np.zeros(policy.table.shape)
+    steps = cases.columns[player.names.index(STEP)].clip(max=len(often) - 1)
+    np.add.at(often, (steps, cases.states), cases.weights)
+    states = np.argsort(-often.sum(axis=0), kind="stable")
+    states = states[policy.decisions[:, states].any(axis=0)][:MOST_STATES]
+    today, labels, rows = likeliest(player.baseline), policy.labels, []
+    for row in decisions(policy, evidence.status, evidence.confidence, states):
+        usual = today[np.minimum(row.steps, len(today) - 1), row.state]
+        whole = policy.decisions[:, row.state].sum() == len(row.steps)
+        rows.append(
+            Row(
+                state=labels.state(row.state),
+                steps="any" if whole else row.span(" to "),
+                action=labels.action(row.action),
+                today=" or ".join(map(labels.action, np.unique(usual).tolist())),
+                visits=float(often[row.steps, row.state].sum()),
+                confidence=row.confidence,
+                status=None if row.status is None else row.status.name.lower(),
+            )
+        )
+    return rows

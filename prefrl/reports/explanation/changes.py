@@ -1,0 +1,191 @@
+"""What changes against today's rule, what that gains, and how sure it is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prefrl.base.arrays import Bools, Floats
+from prefrl.base.numerals import figure
+from prefrl.problems.base import Problem
+from prefrl.reports.evidence import Evidence
+from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player, Who
+from prefrl.reports.explanation.rules import STEP, Choice, Clause, Rules, matches, without
+from prefrl.runs.comparison import gains_of
+from prefrl.runs.monte_carlo import LEARNED, TOTALS, interval
+
+SURE = 0.95  # the chance under which a change is in doubt
+BAD = 0.1  # the share of episodes that make a bad case
+
+
+class Span(NamedTuple):
+    """An estimate, with its 90% interval unless it is exact."""
+
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of_rows(cls, values: Floats) -> "Span":
+        """Of the mean of a sample."""
+        return cls(float(values.mean()), *(interval(values, 0.9) if np.ptp(values) else ()))
+
+    @classmethod
+    def of_draws(cls, draws: Floats) -> "Span":
+        """From an estimate, followed by equally likely values."""
+        ends = np.quantile(draws, [0.05, 0.95]).tolist()
+        return cls(float(draws[0]), *(ends if ends[0] < ends[1] else ()))
+
+
+class Outcome(NamedTuple):
+    """Expected totals, and the mean of the worst tenth of episodes where that has a direction."""
+
+    name: str
+    before: Span
+    after: Span
+    change: Span
+    by_rules: Span
+    bad: tuple[float, float] | None
+
+
+class Flip(NamedTuple):
+    """A change pays unless one unit of `outcome` costs, or is worth, more or less than `worth`."""
+
+    outcome: str
+    worth: float
+    costs: bool
+    more: bool
+
+
+class Change(NamedTuple):
+    """A rule. Its gain is what the other rules would lose without it, over all its steps."""
+
+    clause: Clause
+    when: str
+    action: str
+    instead: list[str]
+    often: float  # its share of the decisions
+    gain: Span | None
+    chance: float | None
+    risk: float  # what following it may be expected to lose
+    flip: Flip | None
+    focus: list[str]  # the states or the outcome that more questions should be about
+
+    @property
+    def doubtful(self) -> bool:
+        """It may well be wrong."""
+        return self.chance is not None and self.chance < SURE
+
+
+def lead(player: Player, first: Who, second: Who, rough: bool = False) -> Floats:
+    """The rows by which one's totals exceed the other's, under the same luck."""
+    ours, theirs = player.totals(first), player.totals(second, rough)
+    count = min(len(ours), len(theirs))
+    return ours[:count] - theirs[:count]
+
+
+def gains(evidence: Evidence, leads: Floats) -> Floats | None:
+    """An estimate and then draws, in the evidence's `unit` if it has one."""
+    if np.isnan(leads[:, LEARNED]).any():
+        return None
+    if evidence.weights is None or evidence.unit is None:
+        return gains_of(leads, np.zeros(0), None)[0]
+    return gains_of(leads, evidence.weights, evidence.draws)[0]
+
+
+def outcomes(evidence: Evidence, player: Player, rules: Who) -> list[Outcome]:
+    """Each outcome under today's rule, the policy and the rules."""
+    labels, found = player.problem.labels, []
+    if not labels.outcomes:
+        return []
+    signs = labels.signs if evidence.draws is None else np.sign(np.median(evidence.draws, axis=0))
+    before, after, ruled = (player.totals(who)[:, TOTALS].T for who in (AS_TODAY, POLICY, rules))
+    singles = [player.episodes(who)[:, TOTALS].T for who in (AS_TODAY, POLICY)]
+    for at, (name, sign) in enumerate(zip(labels.outcomes, signs, strict=True)):
+        spans = map(Span.of_rows, (before[at], after[at], after[at] - before[at], ruled[at]))
+        bad = [sign * _worst(sign * side[at]) for side in singles]
+        found.append(Outcome(name, *spans, bad=(bad[0], bad[1]) if sign else None))
+    return found
+
+
+def _worst(values: Floats) -> float:
+    return float(np.sort(values)[: max(round(BAD * len(values)), 1)].mean())
+
+
+def changes(evidence: Evidence, player: Player, rules: Rules) -> list[Change]:
+    """The rules, those that gain most first. One for all other cases stays last."""
+    cases, problem, found = player.cases(rules), player.problem, []
+    applied = matches(rules, cases.columns, cases.weights.shape)
+    for index, clause in enumerate(rules):
+        assert clause.choice is not None
+        here, leads = applied == index, lead(player, rules, without(rules, index), rough=True)
+        draws, flip = gains(evidence, leads), None
+        chance = None if draws is None or not np.ptp(draws) else float(np.mean(draws > 0))
+        often = float(cases.weights[here].sum() / cases.weights.sum())
+        if draws is not None and evidence.unit:
+            flip = _flip(evidence, leads[:, TOTALS].mean(axis=0), draws[0])
+            risk = float(np.maximum(-draws, 0).mean())
+        else:
+            chance = (
+                _confidence(evidence, player, cases, here) if problem.state_space.finite else chance
+            )
+            risk = often * (1 - (chance or 0))
+        focus = [flip.outcome] if flip else []
+        if problem.state_space.finite:
+            visits = np.bincount(cases.states[here], cases.weights[here])
+            focus = [problem.labels.state(s) for s in np.argsort(-visits)[:20] if visits[s]]
+        today = cases.weights[here] @ cases.today[here]
+        today[player.choices.index(clause.choice)] = 0
+        usual = [player.choices[at] for at in np.argsort(-today) if today[at] > 0.15 * today.sum()]
+        found.append(
+            Change(
+                clause=clause,
+                when=clause.words(player.names),
+                action=action_words(problem, clause.choice),
+                instead=[action_words(problem, choice) for choice in usual],
+                often=often,
+                gain=None if draws is None else Span.of_draws(draws),
+                chance=chance,
+                risk=risk,
+                flip=flip,
+                focus=focus,
+            )
+        )
+    return sorted(found, key=lambda c: (not c.when, -(c.gain.estimate if c.gain else c.often)))
+
+
+def _flip(evidence: Evidence, leads: Floats, gain: float) -> Flip | None:
+    """The likeliest change in one outcome's worth that brings the gain to nothing."""
+    assert evidence.draws is not None
+    ratios = evidence.draws / np.abs(evidence.draws[:, :1])
+    found = []
+    for at, (low, worth, high) in enumerate(np.quantile(ratios, [0.05, 0.5, 0.95], axis=0).T):
+        if at == 0 or low == high or abs(leads[at] * worth) <= 1e-9 * abs(gain):
+            continue
+        even = float(worth - gain / leads[at])
+        if even * worth > 0 or low < 0 < high:
+            flip = Flip(evidence.names[at], abs(even), even < 0, bool(leads[at] * even < 0))
+            reach = high - worth if even > worth else worth - low
+            found.append((abs(even - worth) / (reach or high - low), flip))
+    return min(found)[1] if found else None
+
+
+def _confidence(evidence: Evidence, player: Player, cases: Cases, here: Bools) -> float | None:
+    """The learner's own confidence, over the decisions that a rule makes."""
+    if evidence.confidence is None or not here.any():
+        return None
+    steps = cases.columns[player.names.index(STEP)].clip(max=len(evidence.confidence) - 1)
+    sure = evidence.confidence[steps, cases.states]
+    return float(np.average(sure[here], weights=cases.weights[here]))
+
+
+def action_words(problem: Problem, choice: Choice) -> str:
+    """An action's name, or the amounts of its parts."""
+    labels, action = problem.labels, choice.action
+    if not isinstance(action, tuple):
+        return labels.action(action) if labels.actions else f"action {labels.action(action)}"
+    amounts = [("+" if choice.relative and a >= 0 else "") + figure(a) for a in action]
+    if labels.actions:
+        amounts = [f"{name} {amount}" for name, amount in zip(labels.actions, amounts, strict=True)]
+    return ("shift today’s action by " if choice.relative else "set the action to ") + ", ".join(
+        amounts
+    )

@@ -1,0 +1,86 @@
+"""Distils a policy into rules, which are judged by playing them.
+
+What rules lose is the sum of their regrets over the decisions that they themselves meet (Kakade
+and Langford 2002). So each round fits them to all cases so far, as in DAgger (Ross et al. 2011).
+"""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from prefrl.base.arrays import Floats
+from prefrl.data.declarations import Requirement
+from prefrl.reports.explanation.induction import induce
+from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player
+from prefrl.reports.explanation.rules import Clause, Rules, matches
+from prefrl.runs.monte_carlo import LEARNED, TOTALS
+
+MOST_RULES = 12
+ROUNDS = 4
+PRICE = 0.01  # the share of the gain that a rule must keep to be worth reading
+
+
+def simplest(player: Player) -> Rules:
+    """The one choice that does best if it is always made, of the three with the least regret."""
+    rivals = _single_choices(player, player.cases(POLICY))[:3]
+    return max(rivals, key=lambda rules: np.nan_to_num(player.practice(rules)[LEARNED]))
+
+
+def _single_choices(player: Player, cases: Cases) -> list[Rules]:
+    order = np.argsort(cases.weights @ cases.regrets, kind="stable")
+    return [(Clause((), player.choices[at]),) for at in order]
+
+
+def distil(player: Player, complete: bool, requirements: Sequence[Requirement] = ()) -> Rules:
+    """Exceptions to today's rule. `complete` ones end with a rule for all other cases."""
+
+    def cost(rules: Rules) -> float:
+        return _loss(player, rules, requirements) + PRICE * len(rules)
+
+    pool, tried = [player.cases(POLICY), player.cases(AS_TODAY)], dict[Rules, float]()
+    for _ in range(ROUNDS):
+        columns = [np.concatenate(parts) for parts in zip(*(c.columns for c in pool), strict=True)]
+        cases = Cases(columns, *map(np.concatenate, zip(*(c[1:] for c in pool), strict=True)))
+        last = _single_choices(player, cases)[0] if complete else ()
+        savings = cases.weights[:, None] * (_regrets(player, cases, last)[:, None] - cases.regrets)
+        rules = (*induce(columns, savings, player.choices, MOST_RULES - len(last)), *last)
+        if rules in tried:
+            break
+        tried[rules] = cost(rules)
+        pool.append(player.cases(rules))
+    best = min(tried, key=tried.__getitem__)
+    for clause in reversed(best):
+        fewer = tuple(other for other in best if other != clause)
+        if fewer and clause.conditions:
+            tried[fewer] = cost(fewer)
+            best = min(best, fewer, key=tried.__getitem__)
+    return best
+
+
+def disagreement(player: Player, rules: Rules) -> float:
+    """Without a learned reward: how far the rules stray from the policy, where today's is 1."""
+    cases = player.cases(POLICY)
+    strayed, usual = cases.weights @ _regrets(player, cases, rules), cases.weights @ cases.usual
+    return float(strayed / usual) if usual else 0.0
+
+
+def _regrets(player: Player, cases: Cases, rules: Rules) -> Floats:
+    found = matches(rules, cases.columns, cases.weights.shape)
+    places = [player.choices.index(clause.choice) if clause.choice else -1 for clause in rules]
+    options = np.column_stack([cases.regrets, cases.usual])
+    return np.asarray(options[np.arange(len(found)), np.array([*places, -1])[found]])
+
+
+def _loss(player: Player, rules: Rules, requirements: Sequence[Requirement]) -> float:
+    """The share of the gain that is lost, plus what is left of each requirement's shortfall."""
+    ours, policy, today = map(player.practice, (rules, POLICY, AS_TODAY))
+    if math.isnan(ours[LEARNED]):
+        return disagreement(player, rules)
+    loss = max(policy[LEARNED] - ours[LEARNED], 0) / (abs(policy[LEARNED] - today[LEARNED]) or 1)
+    for outcome, sign, bound in map(attrs.astuple, requirements):
+        now, best, before = (sign * totals[TOTALS][outcome] for totals in (ours, policy, today))
+        limit = max(best, sign * bound)
+        loss += 2 * max(now - limit, 0) / (max(before - limit, 0.1 * abs(limit)) or 1)
+    return float(loss)

@@ -1,0 +1,108 @@
+"""What an explanation needs of a problem: to play the policy, today's rule, and rules between."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prefrl.base.arrays import Floats, Ints
+from prefrl.data.trajectories import Trajectory
+from prefrl.problems.base import Problem
+from prefrl.reports.explanation.rules import Choice, Rules
+
+MOST_CHOICES = 12
+STATE = "the state"
+
+Who = Rules | None  # None is the policy, and rules with no clause are today's rule
+POLICY: Who = None
+AS_TODAY: Rules = ()
+
+
+class Cases(NamedTuple):
+    """N decisions, each of which an episode makes `weights` times.
+
+    A regret is the learned reward that an action loses, if the policy takes over afterwards. Where
+    that is not known, it says how far the action is from the policy's.
+    """
+
+    columns: list[NDArray[Any]]
+    states: NDArray[Any]
+    weights: Floats
+    regrets: Floats  # (N, C) of each choice. One that is not allowed has that of today's rule.
+    usual: Floats  # the regret of today's rule
+    today: Floats  # (N, C): the chance that today's rule makes each choice
+
+
+class Player(abc.ABC):
+    """Totals have the columns of `monte_carlo.sample`, and rows of the same number share luck.
+
+    `names` are those of the columns of `Cases`. Without a `baseline`, today's rule is the log's
+    behaviour, or else the first allowed action.
+    """
+
+    problem: Problem
+    baseline: Any
+    names: list[str]
+    choices: list[Choice]
+
+    @abc.abstractmethod
+    def follow(self, rules: Rules) -> Any:
+        """The policy that the rules make of today's."""
+
+    @abc.abstractmethod
+    def adopt_baseline(self, rules: Rules) -> None:
+        """From now on, take these rules for today's."""
+
+    @abc.abstractmethod
+    def cases(self, who: Who) -> Cases:
+        """The decisions that it meets in practice."""
+
+    @abc.abstractmethod
+    def practice(self, who: Who) -> Floats:
+        """Its mean totals, for choosing among rules."""
+
+    @abc.abstractmethod
+    def totals(self, who: Who, rough: bool = False) -> Floats:
+        """Rows whose mean is its expected totals, and whose bootstrap gives that mean's error."""
+
+    @abc.abstractmethod
+    def episodes(self, who: Who) -> Floats:
+        """The totals of single episodes."""
+
+    @abc.abstractmethod
+    def episode(self, who: Who, index: int) -> Trajectory:
+        """One of the first `episodes`."""
+
+
+def state_columns(problem: Problem) -> dict[str, NDArray[Any]]:
+    """Each state's attributes, and its name if they do not tell all decisions apart."""
+    labels = problem.labels
+    columns = {name: np.array(values) for name, values in labels.attributes.items()}
+    deciding = np.flatnonzero(problem.decisions.any(axis=0)).tolist()
+    described = {tuple(values[s] for values in labels.attributes.values()) for s in deciding}
+    if len(described) < len(deciding) or not columns:
+        states = np.arange(problem.model.states)
+        columns[STATE] = np.array(labels.states) if labels.states else states
+    return columns
+
+
+def observe(problem: Problem, states: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """What is known of these states, as named columns."""
+    if problem.state_space.finite:
+        return {name: column[states] for name, column in state_columns(problem).items()}
+    names = problem.labels.states or [f"observation {at}" for at in range(states.shape[1])]
+    return dict(zip(names, states.T, strict=True))
+
+
+def likeliest(policy: NDArray[Any]) -> Ints:
+    """The actions (rows, S) of a tabular policy, which may be chances (rows, S, A)."""
+    return np.asarray(policy.argmax(axis=2) if policy.ndim == 3 else policy)
+
+
+def commonest(uses: Sequence[Floats]) -> Ints:
+    """The actions that rules may choose, from how often (A,) each of some policies takes them."""
+    total = np.sum(uses, axis=0)
+    order = np.argsort(-total, kind="stable")[:MOST_CHOICES]
+    return np.sort(order[: max(np.count_nonzero(total), 1)])
