@@ -19,7 +19,7 @@ from prefrl.models.result import Result
 from prefrl.sheets import read_bytes, read_sheet, source_of
 from prefrl.storage.file import is_study
 from prefrl.storage.journal import Journal
-from prefrl.storage.reading import stored_answers
+from prefrl.storage.reading import stored_feedback
 from prefrl.storage.store import Store
 from prefrl.views.question import Side
 
@@ -76,7 +76,7 @@ def _from_study(path: str, options: Mapping[str, str]) -> list[Feedback]:
         if journal.exists() and (result := journal.result()):
             for warning in result.findings.get("one_sided", ()):
                 warn(f"{path}: {warning}")
-        if found := list(stored_answers(store)):
+        if found := list(stored_feedback(store)):
             return found
     raise InputError(
         "It holds no answers. A study keeps those of a person, and those that a learner of few "

@@ -141,6 +141,8 @@ def _as_pairs(answers: Iterable[Feedback]) -> Iterator[Feedback]:
 def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> list[Feedback]:
     """The answers that fit, in the problem's numbers. `notes` says what became of the rest."""
     translator, matched = _Translator(problem), []
+    stated = [feedback for feedback in answers if feedback.worth]
+    answers = [feedback for feedback in answers if not feedback.worth]
     reasons = collections.Counter[str]()
     for feedback in answers:
         try:
@@ -152,7 +154,7 @@ def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> li
     said = [f"{count:,} {why}" for why, count in reasons.most_common(MOST_REASONS)]
     if rest := reasons.total() - sum(count for _, count in reasons.most_common(MOST_REASONS)):
         said.append(f"{rest:,} do not fit in other such ways")
-    if not matched:
+    if answers and not matched:
         raise InputError(f"None of the earlier answers fits this problem: {'; '.join(said)}.")
     notes.append(f"{len(matched):,} of {len(answers):,} earlier answers are used.")
     if said:
@@ -161,6 +163,13 @@ def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> li
         f"Of those that are used, {count:,} {what}."
         for what, count in translator.remarks.most_common(MOST_REASONS)
     ]
+    for feedback in stated:  # a worth is in units of the first outcome
+        theirs, ours = feedback.labels.outcomes, problem.labels.outcomes
+        name = theirs[feedback.sides[0][0].outcomes[0].index(1)]
+        if fits := name in ours and ours[0] == theirs[0]:
+            units = np.eye(len(ours))[[ours.index(name), 0]].tolist()
+            matched.append(feedback.about([(totals_only(row),) for row in units], problem.labels))
+        notes.append(f"The stated worth of {name!r} {'is kept' if fits else 'no longer fits'}.")
     return matched
 
 

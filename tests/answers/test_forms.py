@@ -140,3 +140,21 @@ def test_a_learner_is_not_given_totals_in_another_unit():
     Path("u.csv").write_text("first_fare ($),second_fare ($),answer\n1,2,1")
     with pytest.raises(InputError, match=r"'fare \(\$\)', and 'fare \(€\)'"):
         earlier(write("first_fare (€),second_fare (€),answer\n1,2,1"), "u.csv")
+
+
+def test_a_stated_worth_outlives_its_study_and_is_no_answer():
+    def heeds(world):
+        heard.extend(
+            (told.worth, told.first[0].outcomes.tolist()) for told in world.earlier_comparisons()
+        )
+        listens(world)
+
+    heard, heeds.offers = [], {Offer.EARLIER_ANSWERS, Offer.STATEMENTS}
+    table = write("fare1,fare2,choice\n1,5,1")
+    with prefrl.Interview.start("s.db", heeds, SHOP, answers=table, worth=["time=2..3"]) as session:
+        session.ask()
+    heard.clear()
+    wider = MDP.from_rows([(0, 0, 1, 1)], outcomes={"fare": [5], "seats": [1], "time": [1]})
+    result = prefrl.compose(heeds, env=wider, queries=0, answers="s.db")
+    assert heard == [(None, [[1, 0, 0]]), ((2, 3), [[0, 0, 1]])]
+    assert "1 of 1 earlier answers are used." in result.notes and prefrl.fit("s.db").answers == 1
