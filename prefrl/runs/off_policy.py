@@ -180,19 +180,20 @@ def off_policy_evaluation(
     findings, warnings = _thinness(problem, mdp, log, policy)
     if per_step(problem):
         findings["per_step"] = True
-    # The best policy of a table of bins gets far less than the table promises.
-    fields: dict[str, Any] = {"optimal_value": None} if mdp.labels.bins else {}
+    # A table of bins cannot tell what the best policy of the raw readings would earn.
+    unknown = ("optimal_value", "loss_bound", "regret") if learned or model else ("optimal_value",)
+    fields: dict[str, Any] = dict.fromkeys(unknown if mdp.labels.bins else ())
     if log.outcomes is None and log.rewards is None:
         return OffPolicy(fields, findings, warnings)
 
     jackknife = Jackknife(problem)
-    ours = jackknife.of(policy, _fitted(problem, mdp, log, model) if learned else None)
+    ours = jackknife.of(policy, fitted_for(problem, mdp, log, model) if learned else None)
     logged = jackknife.logged()
     theirs = logged if baseline is None else jackknife.of(baseline[: problem.policy_rows])
     if not np.isfinite([ours, theirs, logged]).all():
         return OffPolicy(fields, findings, warnings)
     valued = log.rewards is not None and problem.step_discount == (problem.discount or 1)
-    gains, unit = _gains(ours - theirs, names, model, valued)
+    gains, unit = gains_from(ours - theirs, names, model, valued)
     gain = gains is not None and [float(gains[0]), *np.quantile(gains, [0.05, 0.95]).tolist()]
     fields |= _totals(names, ours, valued)
     fields["baseline"] = {
@@ -213,7 +214,9 @@ def off_policy_evaluation(
     return OffPolicy(fields, findings, warnings, gains)
 
 
-def _fitted(problem: Problem, mdp: MDP, log: Dataset, model: RewardModel | None) -> Fitted | None:
+def fitted_for(
+    problem: Problem, mdp: MDP, log: Dataset, model: RewardModel | None
+) -> Fitted | None:
     """The learned reward, or without one the log's own."""
     weights = np.zeros(len(mdp.labels.outcomes) + (log.rewards is not None))
     if model is not None:
@@ -235,7 +238,7 @@ def _totals(names: Sequence[str], values: Floats, valued: bool) -> dict[str, Any
     }
 
 
-def _gains(
+def gains_from(
     changes: Floats, names: Sequence[str], model: RewardModel | None, valued: bool
 ) -> tuple[Floats | None, str | None]:
     """The estimate and then equally likely values, which also allow for doubt about the weights,
