@@ -188,9 +188,36 @@ def test_minari_numbers_a_dict_as_a_policy_reads_it(record):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_minari_refuses_continuous_data_and_names_its_extra(record, monkeypatch):
+def test_a_random_lake_has_the_holes_of_its_data(record):
+    env = gymnasium.make("FrozenLake-v1", map_name=None)
+    steps = record(env, episodes=9)
+    cells = "".join(Minari("test/play-v0").build().labels.grid.rows)
+    true = env.unwrapped.desc.tobytes().decode()
+    assert all(cells[step[2]] == true[step[2]] for step in steps)
+    assert all(true[at] == "H" for at, cell in enumerate(cells) if cell == "H")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_continuous_data_gives_a_policy_for_its_own_environment(record):
+    env = gymnasium.make("Pendulum-v1")
+    steps = record(env, episodes=4)
+    found = prefrl.compose("active", env="minari:test/play-v0", queries=0)
+    assert found.baseline["value"] == pytest.approx(np.mean([step[3] for step in steps]))
+    assert env.action_space.contains(found.policy(steps[0][0]))
+    assert prefrl.evaluate(found.policy, "gym:Pendulum-v1", horizon=3).value < 0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_minari_names_the_package_that_is_missing(record, monkeypatch, tmp_path):
     record(gymnasium.make("CartPole-v1"), episodes=1)
-    with pytest.raises(InputError, match="Sort them into bins"):
+    (metadata,) = tmp_path.glob("test/play-v0/data/metadata.json")
+    monkeypatch.setattr("prefrl_envs.logs.minari_data.find_spec", lambda _: None)
+    metadata.write_text(metadata.read_text().replace('"hdf5"', '"arrow"'))
+    with pytest.raises(InputError, match="pip install pyarrow"):
+        Minari("test/play-v0").build()
+    metadata.write_text(metadata.read_text().replace('"action_space"', '"other"'))
+    with pytest.raises(InputError, match="would run the code that it names"):
         Minari("test/play-v0").build()
     monkeypatch.setitem(sys.modules, "minari", None)
     with pytest.raises(InputError, match=r"pip install '.\[minari\]'"):
