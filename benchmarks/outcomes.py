@@ -18,13 +18,14 @@ import click
 import numpy as np
 
 from benchmarks.problems import PROBLEMS, best_value, ranges, taste, unsigned
-from prefrl import MDP, Comparison, Floats, Ints, Log, Result, Stop, create
+from prefrl import MDP, Answer, Batch, Comparison, Floats, Ints, Log, Result, Stop, create
 from prefrl.runs.composition import assemble
 from prefrl.runs.run import Run
 from prefrl.tabular import planning
 from prefrl_oracles import Raters
 
 Figures: TypeAlias = dict[str, float]
+Rows: TypeAlias = dict[str, tuple[Sequence[str], Callable[[str, int], Figures]]]
 FEW = "workshop", "reservoir", "courier", "battery"  # those with 4 or 5 outcomes
 ALL = tuple(PROBLEMS)
 
@@ -63,6 +64,7 @@ def judge(true: MDP, result: Result, weights: Floats | None = None) -> Figures:
     bound = math.nan if result.loss_bound is None else result.loss_bound
     figures = {
         "score": score(true, policy),
+        "bound given": not math.isnan(bound),
         "bound": bound,
         "bound holds": math.nan if math.isnan(bound) else 1 - score(true, policy) <= bound + 1e-6,
         "sure": sure.sum() / met.sum(),
@@ -144,10 +146,26 @@ def continuing(name: str, seed: int) -> Figures:
     return {"score": float((result.value - uniform) / (result.optimal_value - uniform))}
 
 
+class ByRegret:
+    """A faultless rater who adds up advantages, and does not let the run know it."""
+
+    def __init__(self, true: MDP) -> None:
+        assert true.horizon
+        q = planning.optimal_q(true, true.horizon)
+        self.advantages = q - planning.best_values(q)[..., None]
+
+    def compare(self, first: Batch, second: Batch, rng: np.random.Generator) -> Answer:
+        a, b = (
+            np.mean([self.advantages[range(len(t)), t.states[:-1], t.actions].sum() for t in side])
+            for side in (first, second)
+        )
+        return Answer.TIE if a == b else Answer(int(a < b))
+
+
 def by_regret(name: str, seed: int) -> Figures:
-    """A rater who judges by the reward `advantage`. The score is still by the return."""
+    """The score is still by the return."""
     true, weights = rated(name, seed)
-    return judge(true, run(true, seed, 30, reward="advantage"), weights)
+    return judge(true, run(true, seed, 30, ByRegret(true)), weights)
 
 
 def lean_by_regret(_: str, seed: int) -> Figures:
@@ -241,7 +259,7 @@ def estimate(true: MDP, usual: Ints, episodes: int, rng: np.random.Generator) ->
     return attrs.evolve(found, log=log)
 
 
-ROWS: dict[str, tuple[Sequence[str], Callable[[str, int], Figures]]] = {
+ROWS: Rows = {
     "10 answers": (FEW, partial(plain, answers=10)),
     "15 answers": (FEW, partial(plain, answers=15)),
     "10 answers with signs": (FEW, partial(plain, answers=10, signs=True)),
@@ -279,14 +297,19 @@ ROWS: dict[str, tuple[Sequence[str], Callable[[str, int], Figures]]] = {
 @click.option("--first", type=click.IntRange(0), default=0, help="The first seed.")
 @click.argument("words", nargs=-1)
 def main(seeds: int, first: int, words: tuple[str, ...]) -> None:
-    for row, (problems, measure) in ROWS.items():
+    report(ROWS, range(first, first + seeds), words)
+
+
+def report(rows: Rows, seeds: range, words: Sequence[str]) -> None:
+    """Print each row's mean figures."""
+    for row, (problems, measure) in rows.items():
         if words and not any(word in row for word in words):
             continue
         began = time.process_time()
-        runs = [measure(problems[n % len(problems)], n) for n in range(first, first + seeds)]
+        runs = [measure(problems[n % len(problems)], n) for n in seeds]
         table = {key: np.array([one[key] for one in runs], float) for key in runs[0]}
         means = [f"{k} {v[~np.isnan(v)].mean():.3f}" for k, v in table.items() if any(v == v)]
-        worst, seconds = table["score"].min(), (time.process_time() - began) / seeds
+        worst, seconds = table["score"].min(), (time.process_time() - began) / len(seeds)
         print(
             f"{row}: {', '.join(means)}, worst {worst:.2f}, CPU s a run {seconds:.2f}", flush=True
         )

@@ -10,6 +10,7 @@ from prefrl import (
     Budget,
     ContinuousWorld,
     InputError,
+    Labels,
     Learner,
     Need,
     Offer,
@@ -37,6 +38,10 @@ def _planner(given: str | Learner | None) -> str | Learner | None:
     return learner
 
 
+def _entries(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+
+
 @attrs.frozen
 class Active:
     """Find a good policy from a few dozen answers, by Bayesian reward inference.
@@ -61,9 +66,21 @@ class Active:
         None, "For continuous problems: a Python function of (observation, action, next one)."
     )
 
+    focus: tuple[str, ...] = attrs.field(
+        default=(),
+        converter=_entries,
+        metadata={"help": "Ask about the decisions in these states, or these outcomes' worth."},
+    )
+
     default_budget: ClassVar[Budget] = Budget(queries=50)
     offers: ClassVar[frozenset[Offer]] = frozenset(
-        {Offer.TABULAR, Offer.CONTINUOUS, Offer.FEW_QUESTIONS, Offer.EARLIER_ANSWERS}
+        {
+            Offer.TABULAR,
+            Offer.CONTINUOUS,
+            Offer.FEW_QUESTIONS,
+            Offer.EARLIER_ANSWERS,
+            Offer.STATEMENTS,
+        }
     )
 
     def __attrs_post_init__(self) -> None:
@@ -77,7 +94,27 @@ class Active:
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.DYNAMICS} if self.known_dynamics else ())
 
+    def _focus(self, labels: Labels, states: int) -> list[str | int]:
+        """Outcomes by name, and states by number. A continuous problem has 0 `states`."""
+        names = [labels.state(state) for state in range(states * bool(self.focus))]
+        found: list[str | int] = []
+        for entry in self.focus:
+            if (
+                entry not in names
+                and (outcome := entry.partition("=")[0].strip()) in labels.outcomes
+            ):
+                found.append(outcome)
+            elif entry in names or (entry.isdecimal() and int(entry) < states):
+                found.append(names.index(entry) if entry in names else int(entry))
+            else:
+                known = ", ".join([*labels.outcomes, *names[:8]]) or "none"
+                raise InputError(
+                    f"focus has {entry!r}, which is no outcome or state. Some are: {known}."
+                )
+        return found
+
     def validate(self, shape: Shape) -> None:
+        self._focus(shape.labels, 0 if shape.continuous else shape.states)
         if shape.continuous:
             if self.known_dynamics or self.tolerance is not None:
                 raise InputError(
@@ -114,6 +151,9 @@ class Active:
             )
         if world.continuous:
             own = self.features if callable(self.features) else None
-            continuous.learn(cast(ContinuousWorld, world), self.planner, own)
+            outcomes = [str(entry) for entry in self._focus(world.labels, 0)]
+            continuous.learn(cast(ContinuousWorld, world), self.planner, own, outcomes)
         else:
-            tabular.learn(cast(World, world), self.known_dynamics, self.tolerance, self.batches)
+            table = cast(World, world)
+            focus = self._focus(world.labels, table.states)
+            tabular.learn(table, self.known_dynamics, self.tolerance, self.batches, focus)

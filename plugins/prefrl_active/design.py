@@ -44,6 +44,13 @@ class Design:
         self.spans = [Span(e[:0] if s is None else e) for e, s in zip(signed, signs, strict=True)]
         self.family = np.repeat(np.arange(len(signs)), [len(span.axes) for span in self.spans])
         self.signs = np.concatenate([[], *(s for s in signs if s is not None)], dtype=np.float32)
+        widths = [
+            np.full(len(f.signs), np.nan) if f.widths is None else f.widths
+            for f in prior.families
+            if f.signs is not None
+        ]
+        self.widths = np.concatenate([[], *widths], dtype=np.float32)
+        self.stated = np.flatnonzero(np.isfinite(self.widths))
         self.spread = np.zeros((0, len(self.family)), np.float32)  # (N, r)
         self.judged = np.zeros(0, dtype=np.int64)  # (d,) the effects that answers bear on
         # Each effect's column in `leads`. Column 0 is zeros, for the others and for an empty slot.

@@ -1,5 +1,8 @@
 """What a belief has to say besides a policy: about the raters, and about the outcomes."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -7,53 +10,34 @@ from prefrl import Assessment
 from prefrl_active.belief import SUSPECT, Belief
 from prefrl_active.prior import OUTCOMES
 
-CARELESS = 0.5  # a reliability under which a rater is named, if
-LIKELY = 0.75  # that is at least so likely. The same goes for the other remarks.
+LIKELY = 0.75  # what a remark needs
+NAMED = 5  # raters in a warning, at most
+LEEWAY = 1.25  # the factor by which a weight may miss its stated worth without a warning
 TELLING = 10  # answers by which an outcome that can differ should have
 UNRECORDED = 0.01  # the share of the returns' variance that is worth a warning
 
 
-def with_diagnostics(told: Assessment, belief: Belief) -> Assessment:
+def with_diagnostics(
+    told: Assessment, belief: Belief, worths: Mapping[int, tuple[float, float]]
+) -> Assessment:
     """A planner's assessment, with the findings and warnings that hold at present."""
-    warnings, raters = [], {}
-    if belief.chance > SUSPECT:
-        warnings.append(
-            "The answers so far are no more predictable than the toss of a coin, so the policy may "
-            "be arbitrary. Check that the questions are understood, or give more answers."
-        )
-    for name, answers in belief.answers.items():
-        if name is not None:
-            reliability = belief.rater(name)[1].reliability()
-            raters[name] = {"answers": answers, "reliability": float(reliability.mean())}
-            if len(belief.answers) > 1 and (reliability < CARELESS).mean() > LIKELY:
-                warnings.append(
-                    f"The answers of {name!r} look careless: they agree with the rest little more "
-                    "than chance would, and count for little."
-                )
-    if belief.views:
-        names = " and ".join(repr(name or "an unnamed rater") for name in belief.views)
-        warnings.append(
-            f"The raters want different things: {names} are each consistent, but no one reward "
-            "fits them all. The policy is a compromise that weighs them equally."
-        )
+    findings, warnings = _raters(belief)
+    if belief.doubt > SUSPECT:
+        warnings.insert(0, _unforeseen(belief))
+    else:
+        warnings += _overruled(belief, worths)
     if misses_something(belief):
         warnings.append(
             "The answers show a care for something that no outcome records"
             f"{_likeliest(belief)}. The policy allows for it, but the weights of the outcomes do "
             "not tell the whole story. If you know what it is, add it as an outcome."
         )
-    warnings += [
-        f"The answers favour {'less' if sign > 0 else 'more'} of {outcome!r}, though it was given "
-        f"the sign {'+' if sign > 0 else '-'}. The policy follows the answers. Check the sign, "
-        "and that the questions are understood."
-        for outcome, sign in _overruled(belief)
-    ]
     if unit := _idle_unit(belief):
         warnings.append(
             f"The weights are in units of {unit!r}, which never differed between two sides, so "
             "their sizes mean nothing. The policy is not affected. List another outcome first."
         )
-    findings = {**told.findings, "raters": raters} if raters else told.findings
+    findings |= told.findings
     return attrs.evolve(told, findings=findings, warnings=(*told.warnings, *warnings))
 
 
@@ -63,14 +47,100 @@ def misses_something(belief: Belief) -> bool:
     return weighed and bool((belief.unrecorded() > UNRECORDED).mean() > LIKELY)
 
 
-def _overruled(belief: Belief) -> list[tuple[str, int]]:
-    """The outcomes whose weights likely go against their signs, each with that sign."""
+def _unforeseen(belief: Belief) -> str:
+    """Why there is no bound. Repeated questions tell a careless rater from a wrong model."""
+    history = belief.history
+    agreed, reversed_ = history.agreements.total(), history.reversals.total()
+    if 4 * reversed_ > agreed:
+        return (
+            "The answers so far are no more predictable than the toss of a coin, and "
+            f"{reversed_} of {agreed + reversed_} repeated questions got the opposite answer. The "
+            "policy may be arbitrary. Check that the questions are understood, or answer more."
+        )
+    if belief.misfit or agreed > 2:
+        return (
+            "The answers are consistent where a question was repeated, but the model cannot follow "
+            "them, so there is no loss bound. They may rest on something that it cannot express, "
+            "such as a limit on an episode's total. A further outcome or a requirement may help."
+        )
+    if agreed or any(question.shown for question in history.questions.values()):
+        return "Too few answers were foreseen to give a loss bound yet. More answers will tell."
+    return (
+        "The model predicts these answers no better than the toss of a coin, so the policy may be "
+        "arbitrary. No question was repeated, so the fault may lie with the model or the answers."
+    )
+
+
+def _raters(belief: Belief) -> tuple[dict[str, Any], list[str]]:
+    """Findings and warnings about named raters."""
+    raters, careless, warnings, tastes = {}, [], [], belief.tastes
+    for index, (name, answers) in enumerate(belief.answers.items()):
+        if name is not None:
+            reliability = belief.rater(name)[1].reliability().mean()
+            reliability *= 1 - belief.coin(name) * belief.split
+            raters[name] = {"answers": answers, "reliability": float(reliability)}
+            # The hierarchical model must agree, as the rater may have a taste of their own.
+            if tastes and tastes.careless(index) > SUSPECT and belief.careless(name) > LIKELY:
+                careless.append(name)
+    findings: dict[str, Any] = {"raters": raters} if raters else {}
+    if careless:
+        warnings.append(
+            f"The answers of {_listed(careless)} look careless: they agree with the rest little "
+            "more than chance would, and count for little."
+        )
+    if belief.split:
+        warning = (
+            f"The raters want different things: no one reward fits "
+            f"{_listed([name for name in belief.answers if name not in careless])}. The policy is "
+            "a compromise that weighs them equally."
+        )
+        if belief.features.labels.outcomes:
+            findings["taste_spread"] = ranges = _spread(belief)
+            each = [f"{k} from {low:.3g} to {high:.3g}" for k, (low, high) in ranges.items()]
+            warning += (
+                f" The weights are the typical taste. Most raters' own run: {', '.join(each)}."
+            )
+        warnings.append(warning)
+    return findings, warnings
+
+
+def _listed(names: list[Any]) -> str:
+    if len(names) > NAMED:
+        return f"{len(names)} raters"
+    return " and ".join(repr(name or "an unnamed rater") for name in names)
+
+
+def _spread(belief: Belief) -> dict[str, list[float]]:
+    """The range of the middle 80% of raters' weights, in units of the first outcome."""
+    own = np.array([np.median(draws, axis=0) for draws in belief.model().raters.values()])
+    ratios = own / np.maximum(np.abs(own[:, :1]), 1e-12)
+    ranges = np.quantile(ratios, [0.1, 0.9], axis=0, method="nearest").T.tolist()
+    return dict(zip(belief.features.labels.outcomes[1:], ranges[1:], strict=True))
+
+
+def _overruled(belief: Belief, worths: Mapping[int, tuple[float, float]]) -> list[str]:
+    """A warning for each sign and each stated worth that the answers likely go against."""
     labels = belief.features.labels
-    if not any(labels.signs) or belief.chance > SUSPECT:
+    if not (any(labels.signs) or worths):
         return []
     weights = belief.basis[belief.features.blocks[OUTCOMES]] @ belief.effects
-    each = zip(labels.outcomes, labels.signs, weights, strict=True)
-    return [(name, sign) for name, sign, drawn in each if (sign * drawn < 0).mean() > LIKELY]
+    warnings = [
+        f"The answers favour {'less' if sign > 0 else 'more'} of {name!r}, though it was given "
+        f"the sign {'+' if sign > 0 else '-'}. The policy follows the answers. Check the sign, "
+        "and that the questions are understood."
+        for name, sign, drawn in zip(labels.outcomes, labels.signs, weights, strict=True)
+        if (sign * drawn < 0).mean() > LIKELY
+    ]
+    for k, (low, high) in worths.items():
+        found = np.abs(weights[k]) / (np.abs(weights[0]) + 1e-30)
+        if max((found < low / LEEWAY).mean(), (found > high * LEEWAY).mean()) > LIKELY:
+            stated = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+            warnings.append(
+                f"The answers put the worth of {labels.outcomes[k]!r} at about "
+                f"{float(f'{np.median(found):.2g}'):g} in units of {labels.outcomes[0]!r}, though "
+                f"it was stated as {stated}. The policy follows the answers."
+            )
+    return warnings
 
 
 def _idle_unit(belief: Belief) -> str | None:

@@ -51,10 +51,12 @@ class Raters(NamedTuple):
 class Likelihood:
     """N answers as M raters would give them. Each is a win for the first side, or one of `ties`.
 
-    The raters' traits are (M,), or (N, M) if the answers come from several people.
+    The raters' traits are (M,), or (N, M) if the answers come from several people. Each answer was
+    given `counts` (N, 1) times.
     """
 
-    def __init__(self, ties: Bools, raters: Raters) -> None:
+    def __init__(self, ties: Bools, raters: Raters, counts: Singles | float = 1.0) -> None:
+        self._counts = counts
         # An answer puts the perceived lead in an interval, and σ(x) = (1 + tanh(x / 2)) / 2.
         half, (named, tied) = raters.margin / 2, raters.slips()
         self._low = np.where(ties[:, None], -half, half)
@@ -68,11 +70,16 @@ class Likelihood:
         above, beyond = self._edges(leads)
         return np.asarray(self._slip + self._care * (above - beyond))
 
+    def logs(self, leads: Singles) -> Singles:
+        """The log likelihood of each answer."""
+        return np.asarray(self._counts * np.log(self.chances(leads)))
+
     def slopes(self, leads: Singles) -> Singles:
-        """The derivative of the logarithm of each chance."""
+        """The derivatives of `logs`."""
         above, beyond = self._edges(leads)
         between = self._care * (above - beyond)
-        return np.asarray(between / (self._slip + between) * (above + beyond) * -self._sharpness)
+        slopes = between / (self._slip + between) * (above + beyond) * -self._sharpness
+        return np.asarray(self._counts * slopes)
 
     def _edges(self, leads: Singles) -> tuple[Singles, Singles | float]:
         felt = leads * self._sharpness

@@ -13,18 +13,19 @@ from numpy.random import Generator
 from prefrl import Bools, Floats, Ints, Singles
 from prefrl_active.design import Design
 from prefrl_active.likelihood import Likelihood, Raters
-from prefrl_active.prior import OUTLIER_SCALE, SCALE, Prior
+from prefrl_active.prior import OUTLIER_SCALE, SCALE, Prior, stated_sizes
 
 LEAPS = 14  # in a Hamiltonian move, or fewer if that would take more than WORK operations
 WORK = 1e9
 ACCEPTANCE = 0.65  # the share of Hamiltonian moves that the step size is tuned to have accepted
-JUMPS = 12  # effects tried in a slot, in each move
+JUMPS, SHIFTS = 10, 4  # effects tried in a slot in each move: any, and neighbours of the one held
 BLIND = 0.3  # the share of them that are drawn from the prior, so that any can be
 
 
 class Particles:
     """Each has a `position`, an effect in each of its `slots` (J, M), where D stands for none, and
-    `rater_parameters` (3, R, M) for R raters. Answer n may be one of `ties`, and is `who[n]`'s."""
+    `rater_parameters` (3, R, M) for R raters. The effects whose sizes were stated have `signs`.
+    Answer n may be one of `ties`, is `who[n]`'s, and was given `counts[n]` times."""
 
     def __init__(self, prior: Prior, count: int, rng: Generator) -> None:
         self._prior, self._rng, self._count = prior, rng, count
@@ -37,6 +38,9 @@ class Particles:
         self.position = self._normals(self.u.start + len(self.design.family))
         self.slots = rng.choice(len(self._odds), (prior.slots, count), p=self._odds)
         self.rater_parameters = self._normals(3, 1)
+        given = self.design.signs[self.design.stated, None]
+        self.signs = np.where(given, given, np.sign(self._normals(len(given))))
+        self.counts = np.zeros((0, 1), np.float32)
         self._step = 0.3
 
     def add(self, row: Floats, tie: bool, rater: int) -> None:
@@ -44,12 +48,13 @@ class Particles:
         self.position = np.vstack([self.position, self._normals(self.design.add(row))])
         self._members = (self.design.family == np.arange(self._y)[:, None]).astype(np.float32)
         self.ties, self.who = np.append(self.ties, tie), np.append(self.who, rater)
+        self.counts = np.vstack([self.counts, [0]], dtype=np.float32)
         if (more := rater + 1 - self.rater_parameters.shape[1]) > 0:
             self.rater_parameters = np.hstack([self.rater_parameters, self._normals(3, more)])
 
     def keep(self, kept: Ints) -> None:
         self.position = self.position.take(kept, axis=-1)
-        self.slots = self.slots.take(kept, axis=-1)
+        self.slots, self.signs = self.slots.take(kept, axis=-1), self.signs.take(kept, axis=-1)
         self.rater_parameters = self.rater_parameters.take(kept, axis=-1)
 
     def scales(self, position: Singles) -> Singles:
@@ -57,13 +62,21 @@ class Particles:
         return np.asarray(SCALE * np.maximum(position[: self._y] + self._prior.lifts, 0))
 
     def folded(self, position: Singles) -> Singles:
-        """(r, M): u, with the signs that are known."""
-        signs, u = self.design.signs[:, None], position[self.u]
-        if not signs.any():
-            return u
-        u = u.copy()
-        u[: len(signs)] = np.where(signs, signs * np.abs(u[: len(signs)]), u[: len(signs)])
+        """(r, M): u, with the signs that are known and the sizes that were stated."""
+        u = position[self.u].copy()
+        u[: len(self.design.signs)] = self._signed(position)[0]
         return u
+
+    def _signed(self, position: Singles) -> tuple[Singles, Singles]:
+        """The first rows of `folded`, which are those that differ from u, and their derivatives."""
+        design, stated = self.design, self.design.stated
+        signs, u = design.signs[:, None], position[self.u][: len(design.signs)]
+        slopes = np.where(signs, signs * np.sign(u), 1)
+        values = slopes * u
+        if len(stated):
+            found = stated_sizes(u[stated], design.widths[stated, None])
+            values[stated], slopes[stated] = self.signs * found
+        return values, slopes
 
     def outlier_scale(self, position: Singles) -> Singles:
         """(M,)."""
@@ -81,12 +94,14 @@ class Particles:
     def likelihood(self, answers: slice = slice(None), traits: Singles | None = None) -> Likelihood:
         raters = Raters.from_normals(self.rater_parameters if traits is None else traits)
         who = self.who[answers] if len(raters.noise) > 1 else 0
-        return Likelihood(self.ties[answers], Raters(*(trait[who] for trait in raters)))
+        each = Raters(*(trait[who] for trait in raters))
+        return Likelihood(self.ties[answers], each, self.counts[answers])
 
     def move(self) -> None:
         self.position, self.slots = self.position.copy(), self.slots.copy()  # draws share the old
         likelihood = self.likelihood()
         self._redraw_families(likelihood)
+        self._redraw_stated(likelihood)
         self._jump(likelihood)
         self._hmc_step(likelihood)
         self._move_raters()
@@ -109,8 +124,7 @@ class Particles:
         gradient[self._y] = np.einsum("jm,jm->m", tug, heavy)
         gradient[self.v] = tug * outlier_scale * np.cosh(position[self.v])
         np.multiply(pull, scale, out=gradient[self.u])
-        signed = slice(len(design.signs))
-        gradient[self.u][signed] *= np.sign(u[signed] * position[self.u][signed])
+        gradient[self.u][: len(design.signs)] *= self._signed(position)[1]
         gradient -= position
         return gradient
 
@@ -145,15 +159,36 @@ class Particles:
     def _redraw_families(self, likelihood: Likelihood) -> None:
         """Propose a third of the families afresh from the prior, so that they can come and go."""
         design, position, leads = self.design, self.position, self.leads()
-        fit, scales = _fit(likelihood, leads), self.scales(position)
+        fit, scales, u = _fit(likelihood, leads), self.scales(position), self.folded(position)
         for family in self._rng.permutation(self._y)[::3]:
-            if self._prior.families[family].signs is None:
-                own = np.flatnonzero(design.family == family)
+            if self._prior.families[family].widths is None:
+                own, signs = (
+                    np.flatnonzero(design.family == family),
+                    self._prior.families[family].signs,
+                )
                 rows, fresh = np.append(family, self.u.start + own), self._normals(1 + len(own))
                 scale = SCALE * np.maximum(fresh[0] + self._prior.lifts[family], 0)
-                change = scale * fresh[1:] - scales[family] * position[rows[1:]]
+                new = fresh[1:]
+                if signs is not None:
+                    new = np.where(signs[:, None], design.signs[own, None] * np.abs(new), new)
+                change = scale * new - scales[family] * u[own]
                 accepted = self._try(likelihood, leads, fit, design.spread[:, own] @ change)
                 position[rows] = np.where(accepted, fresh, position[rows])
+
+    def _redraw_stated(self, likelihood: Likelihood) -> None:
+        """Propose each effect whose size was stated afresh, with its sign if that is open."""
+        design, position = self.design, self.position
+        if not len(design.stated):
+            return
+        leads, u, scales = self.leads(), self.folded(position), self.scales(position)
+        fit = _fit(likelihood, leads)
+        for signs, j in zip(self.signs, design.stated, strict=True):
+            fresh, sign = self._normals(), design.signs[j] or np.sign(self._normals())
+            change = sign * stated_sizes(fresh, design.widths[j])[0] - u[j]
+            change = design.spread[:, [j]] * (scales[design.family[j]] * change)
+            accepted = self._try(likelihood, leads, fit, change)
+            position[self.u][j, accepted] = fresh[accepted]
+            signs[:] = np.where(accepted, sign, signs)
 
     def _jump(self, likelihood: Likelihood) -> None:
         """Propose other effects for the slots, mostly ones that side with the winners where the
@@ -172,14 +207,24 @@ class Particles:
         excess, sizes = np.log(odds / offer), self.position[self.v]
         tried = self._rng.choice(len(odds), (JUMPS, self._count), p=offer)
         turns = self._rng.integers(len(sizes), size=JUMPS)
+
+        def propose(slots: tuple[Ints, Ints], effect: Ints, size: Singles, bias: Floats) -> None:
+            held = self.slots[slots]
+            old, new = (design.leads.take(design.columns[e], 1) for e in (held, effect))
+            change = outlier_scale * (new * np.sinh(size) - old * np.sinh(sizes[slots]))
+            accepted = self._try(likelihood, leads, fit, change, bias[effect] - bias[held])
+            self.slots[slots] = np.where(accepted, effect, held)
+            sizes[slots] = np.where(accepted, size, sizes[slots])
+
+        each = np.arange(self._count)
         for slot, effect, size in zip(turns, tried, self._normals(JUMPS), strict=True):
-            old, new = (design.leads.take(design.columns[e], 1) for e in (self.slots[slot], effect))
-            change = new * (outlier_scale * np.sinh(size)) - old * (
-                outlier_scale * np.sinh(sizes[slot])
-            )
-            bias = excess[effect] - excess[self.slots[slot]]
-            accepted = self._try(likelihood, leads, fit, change, bias)
-            self.slots[slot, accepted], sizes[slot, accepted] = effect[accepted], size[accepted]
+            propose((slot, each), effect, size, excess)
+        # The largest outlier may lie a little to one side, as a threshold between two answers does.
+        largest = (np.abs(sizes) * (self.slots < len(odds) - 1)).argmax(axis=0), each
+        for shift in self._rng.integers(-3, 4, (SHIFTS, self._count)):
+            held = self.slots[largest]
+            inside = (held + shift >= 0) & (np.maximum(held, held + shift) < len(odds) - 1)
+            propose(largest, held + shift * inside, sizes[largest], np.log(odds))
 
     def _try(
         self,
@@ -202,7 +247,7 @@ class Particles:
         answered = (self.who == np.arange(raters)[:, None]).astype(np.float32)
 
         def fit(traits: Singles) -> Singles:
-            return np.asarray(answered @ np.log(self.likelihood(traits=traits).chances(leads)))
+            return np.asarray(answered @ self.likelihood(traits=traits).logs(leads))
 
         held = fit(self.rater_parameters)
         for trait, kept in (0, 0.8), (1, 0.8), (2, 0.8), (0, 0.97):
@@ -222,4 +267,4 @@ class Particles:
 
 def _fit(likelihood: Likelihood, leads: Singles) -> Floats:
     """(M,): the log likelihood of all answers."""
-    return np.asarray(np.log(likelihood.chances(leads)).sum(axis=0), dtype=float)
+    return np.asarray(likelihood.logs(leads).sum(axis=0), dtype=float)

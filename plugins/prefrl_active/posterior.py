@@ -15,7 +15,7 @@ from scipy.special import expit
 from prefrl import Answer, Floats, Ints, Singles
 from prefrl_active.likelihood import Raters
 from prefrl_active.moves import Particles
-from prefrl_active.prior import Prior
+from prefrl_active.prior import BENDS, OUTCOMES, Prior
 
 PARTICLES = 192
 MOVES = 2  # after each answer, and twice as many after one that few particles foresaw
@@ -49,8 +49,10 @@ class Posterior:
         """The effects that answers bear on."""
         return self.particles.design.judged
 
-    def observe(self, difference: Floats, answer: Answer, rater: int = 0) -> float:
-        """Take in an answer about two sides whose features differ by `difference`.
+    def observe(
+        self, difference: Floats, answer: Answer, rater: int = 0, count: float = 1
+    ) -> float:
+        """Take in an answer, given `count` times, about sides that differ by `difference`.
 
         Returns the log odds by which it foresaw the winner better than a coin would have.
         """
@@ -63,10 +65,14 @@ class Posterior:
         likelihood, lead = particles.likelihood(latest), particles.leads(latest)
         chances, against = likelihood.chances(lead)[0], likelihood.chances(-lead)[0]
         foresight = math.log(2 * (self._weights @ chances) / (self._weights @ (chances + against)))
-        self._weights *= chances / (self._weights @ chances)
-        self._stale = True
-        if self._evenness() < 1 / 2:
-            self._renew()
+        while (taken := particles.counts[-1, 0]) < np.float32(count):  # doubling, to stay even
+            particles.counts[-1] = min(max(2 * taken, 1), count)
+            logs = np.log(particles.likelihood(latest).chances(particles.leads(latest))[0])
+            self._weights *= np.exp((particles.counts[-1, 0] - taken) * (logs - logs.max()))
+            self._weights /= self._weights.sum()
+            self._stale = True
+            if self._evenness() < 1 / 2:
+                self._renew()
         return foresight
 
     def draw(self) -> tuple[Singles, Raters]:
@@ -121,7 +127,8 @@ class Posterior:
         ratios = np.where(won, 1 - 2 * slip, slip) / chances.mean(axis=1, keepdims=True)
         log_odds = np.log(self._prior.outliers)
         log_odds[self.judged] += np.log(ratios).sum(axis=0, where=leads != 0)
-        return np.asarray(expit(log_odds))
+        places = np.array([family.name not in (OUTCOMES, BENDS) for family in self._prior.families])
+        return np.asarray(expit(log_odds) * places[self._prior.family])
 
     def _evenness(self) -> float:
         """The effective share of the particles."""

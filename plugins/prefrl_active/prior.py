@@ -7,7 +7,8 @@
 
 with u, v, x and y all standard normal. Each of a few slots is empty, or holds an effect that stands
 out. So the answers decide which kinds of effect there are, and whether the reward is spread over
-everything or sits in a goal or a cliff. Where an effect's sign is known, u_j is folded to it.
+everything or sits in a goal or a cliff. Where an effect's sign is known, u_j is folded to it. Where
+its size was stated, u_j gives way to a log-normal with heavy tails, which answers can overrule.
 """
 
 import math
@@ -20,11 +21,15 @@ from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from prefrl import Floats, Ints, Singles
-from prefrl.toolkit import FeatureMap
 
 SCALE = 0.7
 OUTLIER_SCALE = 0.7
 OUTCOMES = "outcomes"  # the name of the families that weigh the problem's own outcomes
+BENDS = "bends"  # and of those that are nonlinear in them
+TAIL_FROM, TAIL = (
+    2.0,
+    4.0,
+)  # beyond so many deviations, the logarithm of a stated size has this slope
 RARITY = 0.04  # what being in reserve multiplies a family's presence and outliers by
 COMMONEST = 0.2  # no effect is expected to stand out more often, however small its family
 
@@ -37,6 +42,8 @@ class Family(NamedTuple):
     presence: float  # the chance that the family is not absent
     outliers: float = 0.0  # how many of its effects are expected to stand out
     signs: Ints | None = None  # (effects,) -1 or 1 where the sign is known, and otherwise 0
+    # (effects,) where a size was stated, 90% of it lies within exp(±width). Otherwise NaN.
+    widths: Floats | None = None
     reserve: bool = False  # all but left out, until the others fail to explain the answers
     describe: Callable[[int], str] | None = None  # an effect in words
 
@@ -66,22 +73,8 @@ class Prior(NamedTuple):
         )
 
 
-def with_outcomes(features: FeatureMap, totals: Floats, others: Sequence[Family]) -> list[Family]:
-    """A weight for each of the problem's outcomes, if it has any, with the `others` in reserve.
-
-    `totals` (N, K) are those of varied sides. An outcome's unit is its spread among them.
-    """
-    if not (count := len(features.labels.outcomes)):
-        return list(others)
-    spread, signs = totals.std(axis=0), np.array(features.labels.signs)
-    level = np.abs(totals).max(axis=0)
-    unit = np.where(spread > 1e-6 * level, spread, np.where(level > 0, level, 1))
-    rows = features.blocks["outcomes"].start + np.arange(count)
-    sizes = 1 / (unit * math.sqrt(count))
-    effects = csr_array((sizes, (rows, np.arange(count))), (features.size, count))
-    return [
-        Family(OUTCOMES, effects, 1 - 1e-7, signs=signs),
-        # One outcome may dwarf the rest, or go against the sign that it was given.
-        Family(OUTCOMES, 4 * effects, 0.1, 1, reserve=True),
-        *(family._replace(reserve=True) for family in others),
-    ]
+def stated_sizes(u: Singles, widths: Singles) -> tuple[Singles, Singles]:
+    """The sizes that standard normals stand for where a size was stated, and their derivatives."""
+    beyond, slope = u - np.clip(u, -TAIL_FROM, TAIL_FROM), widths / 1.645
+    sizes = np.exp(slope * u + TAIL * beyond)
+    return sizes, sizes * (slope + np.float32(TAIL) * (beyond != 0))

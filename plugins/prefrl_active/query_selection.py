@@ -1,44 +1,54 @@
-"""Which kind of question comes next.
+"""The acquisition rule. New pairs, repeats with their sides swapped, and gambles all compete on
 
-a pair      the two sides whose comparison teaches most. Most questions are these.
-a survey    a pair with a side that may hold a prize that has been overlooked
-a check     a pair whose answer can be foreseen, which tells a careful rater from a coin
-a gamble    two batches, where the size of a reward matters and pairs give only an order
+    value = welcome × (gain + Σ chance that the question exposes an oversight × its stake)
+
+in units of the spread of returns. The gain is about the regrets of rival policies. An oversight is
+what a few hundred draws would miss: a prize that no policy goes to, a rater who answers at random,
+or an answer that the model takes for a lapse though it was meant.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 
-from prefrl import Answer, Feedback, Floats, Singles
+from prefrl import Answer, Feedback, Floats, Ints, Singles
 from prefrl_active.acquisition import (
-    Choice,
-    acquisition,
-    checks,
+    Forecast,
     choose_gamble,
-    choose_pair,
+    forecaster,
     regret_samples,
+    score_pairs,
 )
-from prefrl_active.belief import CLEARLY, Belief
-from prefrl_active.candidates import Candidates, Segments
-from prefrl_active.likelihood import Raters
+from prefrl_active.belief import Belief
+from prefrl_active.candidates import REPEAT, Candidates, mean_features
+from prefrl_active.history import Segments, fingerprints, stacked
 
 KEPT = 100  # sides kept for the next question
 VETERANS = 8  # rivals kept for the next question
-ROUND = 4  # of so many questions, one may be a survey and one a check
-PROMISING = 0.02  # the least chance of a prize that is worth a survey
-RESERVES_FROM = 20  # answers before surveys look beyond the outcomes
-CHECKS_FROM = 10  # answers before there are any that can be foreseen
-GAMBLES_FROM = 12  # answers in which to learn the order, or one for each side if there are fewer
-DULL = 0.1  # gambles are considered once a pair explains less than this share of the regrets
-BETTER = 2.0  # and one must teach so many times more, as it is harder to judge
-AT_STAKE = 0.001  # and the mean regret must be this much, in spreads of returns
+PRIZE, CHANCE, MISFIT = 0.1, 3.0, 0.3  # the stakes of the three oversights
+GRACE = 25  # answers over which checks and gambles come to their full value
+ENOUGH = 5  # times that a question is put to a rater who has never reversed an answer
+GAMBLE, EFFORT = (
+    0.5,
+    0.001,
+)  # a gamble is hard to judge: its welcome, and what is taken off its gain
+DULL = 0.1  # the search for one is spared while a pair explains this share of the regrets
 BATCH_STEPS = 1000  # in a batch, at most
+FOCUS = 0.3  # what is at stake in the decisions that a person has asked about
+
+
+class Choice(NamedTuple):
+    """A question and its acquisition value."""
+
+    value: float
+    sides: tuple[Segments, Segments]
 
 
 class QuerySelector:
-    """Keeps the `candidates`, and picks each question from them."""
+    """Keeps the `candidates`, and picks each question."""
 
     def __init__(
         self,
@@ -50,56 +60,53 @@ class QuerySelector:
         self._belief, self._rng, self._appeal, self._batches = belief, rng, appeal, batches
         self.candidates = Candidates(belief.features)
         self._veterans = np.zeros((0, belief.features.size), np.float32)
-        self._asked = 0
         self._last: str | None = None
         self._follows: dict[str | None, str | None] = {}  # who answered after each rater
 
-    def hear(self, comparison: Feedback) -> None:
-        self.candidates.record(comparison)
-        self._belief.observe(comparison)
-        self._follows[self._last] = comparison.rater
-        self._last = comparison.rater
-        self._asked += 1
+    def hear(self, feedback: Feedback, live: bool) -> None:
+        self._belief.observe(feedback, live)
+        self._follows[self._last] = feedback.rater
+        self._last = feedback.rater
 
-    def overlooked(self) -> Floats | None:
-        """(D,): if a survey is due, the chance that each effect is a prize that goes unclaimed."""
+    def overlooked(self) -> Floats:
+        """(D,): the chance that each effect is a prize that goes unclaimed."""
         belief, counts = self._belief, self.candidates.counts
-        if (self._asked + 1) % ROUND:
-            return None
         chances = belief.posterior.jackpots()
-        if self._asked < RESERVES_FROM:
-            chances *= ~np.array([f.reserve for f in belief.prior.families])[belief.prior.family]
         if counts.shape[0]:
             held = (counts[[int((counts @ belief.reward).argmax())]] @ belief.basis).indices
             chances[np.intersect1d(held, belief.posterior.judged)] = 0
-        return chances if chances.sum() > PROMISING else None
+        return chances
 
     def question(
-        self,
-        sides: Sequence[Segments],
-        rivals: Floats | Singles,
-        prizes: Floats | None,
-        check: bool,
+        self, sides: Sequence[Segments], rivals: Floats | Singles, stake: float | None
     ) -> tuple[Segments, Segments] | None:
-        """The next question, with these further `sides` on offer. None if none is left."""
+        """The next question, with these further `sides` on offer. None if none is left.
+
+        With a `stake`, the rivals' regrets are scaled to that size.
+        """
         belief, candidates = self._belief, self.candidates
         candidates.add(sides)
         if len(candidates.sides) < 2:
             return None
         name = self._follows.get(self._last, self._last)
         effects, raters = belief.rater(name)
-        returns, values = belief.returns(candidates.counts, effects), self._values(rivals, effects)
-        welcome = candidates.welcome() * (self._appeal(candidates.sides) if self._appeal else 1)
-        surveying = prizes is not None and not check and self._survey(prizes, welcome)
-        check |= not surveying and self._check_is_due(name)
-        worth = (checks if check else acquisition)(raters, regret_samples(values))
-        if not (choice := choose_pair(returns, worth, welcome, self._rng)):
+        returns = belief.returns(candidates.counts, effects)
+        regret = regret_samples(self._values(rivals, effects))
+        if stake is not None:
+            regret *= np.sqrt(stake / (regret.var(axis=0).sum() + 1e-12))
+        forecast = forecaster(raters, regret)
+
+        scores = self._pairs(returns, forecast, name)
+        merits, choices = scores.max(axis=1), self._repeats(effects, forecast, name)
+        if merits.max() >= 0:
+            a, b = self._rng.permutation(divmod(int(scores.argmax()), len(scores)))
+            choices.append(Choice(merits.max(), (candidates.sides[a], candidates.sides[b])))
+        if not choices:
             return None
-        if self._batches and not (check or surveying):
-            choice = self._gamble(choice, returns, raters, values) or choice
-        question = candidates.join(choice.first), candidates.join(choice.second)
-        candidates.keep(np.argsort(-choice.merits, kind="stable")[:KEPT])
-        return question
+        if self._batches and max(c.value for c in choices) < DULL * regret.var(axis=0).sum():
+            choices += self._gambles(returns, forecast, merits, name)
+        candidates.keep(np.argsort(-merits, kind="stable")[:KEPT])
+        return max(choices, key=lambda choice: choice.value).sides
 
     def _values(self, rivals: Floats | Singles, effects: Singles) -> Singles:
         """(M, 1 + P), of these rivals and of earlier ones, of which it keeps the most dangerous."""
@@ -112,41 +119,77 @@ class QuerySelector:
         self._veterans = every[np.unique(kept)]
         return values.T
 
-    def _survey(self, prizes: Floats, welcome: Floats) -> bool:
-        """Bar all pairs without the most promising side, if it is promising enough."""
-        touched = (self.candidates.counts @ self._belief.basis).astype(bool)
-        promise = np.asarray(touched @ prizes) * welcome.any(axis=1)
-        if promising := bool(promise.max() > PROMISING):
-            others = np.arange(len(promise)) != promise.argmax()
-            welcome[np.ix_(others, others)] = 0
-        return promising
+    def _warmth(self, name: str | None) -> float:
+        """From 0 to 1. At first little rests on a rater's answers, and plain pairs come easier."""
+        return min(self._belief.answers[name] / GRACE, 1) ** 2
 
-    def _check_is_due(self, name: str | None) -> bool:
-        """Until a rater has proved careful, and twice as often while they look like a coin."""
-        belief = self._belief
-        evidence = belief.evidence(name)
-        turn = belief.answers[name] % (ROUND if evidence > 0 else ROUND // 2) == 0
-        decisive = bool(belief.heard - {Answer.TIE})
-        return decisive and turn and belief.answers.total() >= CHECKS_FROM and evidence < CLEARLY
+    def _pairs(self, returns: Singles, forecast: Forecast, name: str | None) -> Floats:
+        """(N, N): the values of new pairs."""
+        belief, candidates = self._belief, self.candidates
+        design = candidates.counts @ belief.basis
+        touched = design.astype(bool).astype(np.float32)
+        common = ((touched * self.overlooked()) @ touched.T).toarray()
+        prizes = PRIZE * (common.diagonal()[:, None] - common)  # on one side and not on the other
 
-    def _gamble(
-        self, pair: Choice, returns: Singles, raters: Raters, values: Singles
-    ) -> Choice | None:
-        """A gamble, if it says much more than any pair about whether the recommendation is best."""
-        candidates, regrets = self.candidates, np.maximum(values - values[:, :1], 0)
+        # An answer that is foreseen tests the rater. It tests the model too if it sets the best
+        # side against one that is unlike all that have been judged.
+        judged = belief.returns(belief.shown)[:, :64] if belief.heard else returns[:1, :64]
+        novelty = cdist(returns[:, :64], judged).min(axis=1)
+        tests, best = np.full(prizes.shape, 0.7), returns.mean(axis=1).argmax()
+        tests[best] = tests[:, best] = 0.7 + 0.3 * novelty / (novelty.max() + 1e-9)
+        coin = belief.coin(name)
+        tests *= CHANCE * self._warmth(name) * coin * (1 - coin)
+
+        def value(a: Ints, b: Ints) -> Floats:
+            gain, verdict = forecast(returns[a] - returns[b])
+            ruled_out = (prizes[a, b] * (1 - verdict) + prizes[b, a] * (1 + verdict)) / 2
+            return np.asarray(gain + np.maximum(ruled_out, 0) + tests[a, b] * verdict**2)
+
+        welcome = candidates.welcome(belief.history)
+        welcome *= self._appeal(candidates.sides) if self._appeal else 1
+        return score_pairs(value, welcome, self._rng)
+
+    def _repeats(self, effects: Singles, forecast: Forecast, name: str | None) -> list[Choice]:
+        """The best question to put again, with its sides swapped, if any may be."""
+        belief, history = self._belief, self._belief.history
+        wavers = history.reversals[name] > 0
+        asked = [
+            (question, question.shown, question.verdicts.get(name, []))
+            for question in history.questions.values()
+            if question.shown and not question.skipped
+        ]
+        asked = [one for one in asked if wavers or len(one[2]) < ENOUGH]
+        if not asked:
+            return []
+        differences = stacked([one[0].difference for one in asked], belief.features.size)
+        gain, verdict = forecast(belief.returns(differences, effects))
+        once = np.array([verdicts[0] if len(verdicts) == 1 else 0 for *_, verdicts in asked])
+        misfit = np.maximum(-once * verdict, 0) * 0.5 ** history.reversals[name]
+        # Only a reversal shows, without the model, that answers are given at random.
+        coin = belief.careless(name) * 0.8 ** history.agreements[name] * (not wavers)
+        checks = MISFIT * misfit + CHANCE * coin**2 * once**2
+        ages = history.turns + 1 - np.array([one[0].turn for one in asked])
+        values = REPEAT * (1 - 0.5**ages) * (gain + self._warmth(name) * checks)
+        first, second = asked[int(values.argmax())][1]
+        return [Choice(float(values.max()), (second, first))]
+
+    def _gambles(
+        self, returns: Singles, forecast: Forecast, merits: Floats, name: str | None
+    ) -> list[Choice]:
+        """The best new gamble found, whose sides it marks in `merits` to be kept."""
+        belief, candidates, questions = (
+            self._belief,
+            self.candidates,
+            self._belief.history.questions,
+        )
         largest = BATCH_STEPS // max(len(side[0]) for side in candidates.sides)
-        decisive = self._belief.heard - {Answer.TIE}
-        early = self._asked < min(GAMBLES_FROM, len(candidates.sides))
-        if early or not decisive or largest < 2 or regrets.max(axis=1).mean() < AT_STAKE:
-            return None
-        regret = regret_samples(np.sqrt(regrets))
-        worth = acquisition(raters, regret)
-        plain = worth(returns[pair.first] - returns[pair.second])[0]
-        if plain > DULL * regret.var(axis=0).sum():
-            return None
-        first, second, gain = choose_gamble(returns, worth, largest, self._rng)
-        bar = BETTER * max(plain, worth(returns[first[:2]] - returns[second[0]]).max())
-        if gain <= bar or gain * candidates.patience(first, second) <= bar:
-            return None
-        pair.merits[first] = pair.merits[second] = np.inf
-        return Choice(first.tolist(), second.tolist(), pair.merits)
+        if largest < 2 or not belief.heard - {Answer.TIE}:
+            return []
+        first, second, gain = choose_gamble(returns, forecast, largest, self._rng)
+        sides = candidates.join(first), candidates.join(second)
+        marks = fingerprints(mean_features(belief.features, sides))
+        if gain <= EFFORT or (min(marks), max(marks)) in questions:
+            return []
+        merits[first] = merits[second] = np.inf
+        skips = sum(q.skipped and len(q.shown[0]) > 1 for q in questions.values() if q.shown)
+        return [Choice(self._warmth(name) * GAMBLE ** (1 + skips) * (gain - EFFORT), sides)]

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from prefrl.base.arrays import Bools, Ints, Singles
+from prefrl.base.arrays import Bools, Floats, Ints, Singles
 from prefrl.models.features import Features
-from prefrl.tabular.planning import uniform_weights
+from prefrl.tabular.planning import occupancy, uniform_weights
 from prefrl.tabular.table import MDP
 
 # What to take off Q (S, A, P), given the next step's values (S, P) and their means (S, A, P)
@@ -30,7 +30,7 @@ class Dynamics:
     """A table that is known or estimated. P counts the rewards or policies in a call."""
 
     def __init__(self, task: PlanningTask, mdp: MDP) -> None:
-        self._task, self.mdp, self.start = task, mdp, mdp.start
+        self.task, self.mdp, self.start = task, mdp, mdp.start
         self._shape = task.features.columns.shape
         layers, pairs = [mdp.layer(k) for k in range(self._shape[0])], mdp.allowed.size
         rows = np.arange(mdp.widths.size).reshape(-1, pairs)[layers].ravel()
@@ -44,21 +44,32 @@ class Dynamics:
 
         going, ending = chances(~mdp.ends), chances(mdp.ends)
         self.arriving = going + ending
-        outcomes = csr_array(mdp.mean_outcomes[layers].reshape(len(rows), len(mdp.labels.outcomes)))
         blocks = [sparse.eye_array(len(rows)), self.arriving, ending, csr_array(ending.shape)]
-        # (cells, size): the mean features of a step, but for a cutoff
-        self._gives = csr_array(sparse.hstack([*blocks, outcomes], format="csr", dtype=np.float32))
+        # (cells, size) in two parts: the mean features of a step, but for a cutoff
+        self._events = csr_array(sparse.hstack(blocks, format="csr", dtype=np.float32))
+        self._measured = np.zeros((len(rows), 0), np.float32)
+        if mdp.outcomes is not None:
+            means = csr_array((mdp.probabilities, np.arange(len(mdp.ends)), mdp.offsets))
+            self._measured = (means @ task.features.measure(mdp.outcomes))[rows].astype(np.float32)
         # Many actions often lead to the same places, and one backup serves them all.
         self._layers = [_distinct_rows(going[k : k + pairs]) for k in range(0, len(rows), pairs)]
         # At most about how many operations it takes to plan for one reward
         self.work = task.steps * (len(mdp.ends) // mdp.layers + 8 * pairs)
 
     def backups(
-        self, rewards: Singles, steps: int = 0, penalty: Penalty | None = None
+        self,
+        rewards: Singles,
+        steps: int = 0,
+        penalty: Penalty | None = None,
+        act: Callable[[int, Singles], Ints] | None = None,
     ) -> Iterator[tuple[int, Singles, Singles]]:
-        """Each step with its Q* (S, A, P) and V* (S, P), from the last, for `rewards` (size, P)."""
-        task, allowed = self._task, self._task.allowed
-        paid = (self._gives @ rewards).reshape(*self._shape, -1)
+        """Each step with its Q* (S, A, P) and V* (S, P), from the last, for `rewards` (size, P).
+
+        With `act`, they are those of the actions (S,) that it takes at each step, given Q.
+        """
+        task, allowed = self.task, self.task.allowed
+        events, measured = np.split(rewards, [self._events.shape[1]])
+        paid = (self._events @ events + self._measured @ measured).reshape(*self._shape, -1)
         paid[:, ~allowed] = -np.inf
         terminal, later = ~allowed.any(axis=1), rewards[task.features.blocks["cutoffs"]]
         for step in reversed(range(steps or task.steps)):
@@ -71,13 +82,15 @@ class Dynamics:
             best = q[:, 0].copy()
             for action in range(1, q.shape[1]):  # far faster than q.max(axis=1)
                 np.maximum(best, q[:, action], out=best)
+            if act:
+                best = q[np.arange(len(q)), act(step, q)]
             best[terminal] = 0.0
             yield step, q, best
             later = task.features.discount * best
 
     def best_policies(self, rewards: Singles, penalty: Penalty | None = None) -> Ints:
         """(P, rows, S): a best policy for each of `rewards` (size, P)."""
-        rows = 1 if self._task.continuing else self._task.steps
+        rows = 1 if self.task.continuing else self.task.steps
         policies = np.zeros((rows, self._shape[1], rewards.shape[1]), dtype=np.int32)
         for step, q, best in self.backups(rewards, penalty=penalty):
             for action in range(1, q.shape[1]) if step < rows else ():
@@ -85,12 +98,21 @@ class Dynamics:
                 np.maximum(policies[step], chosen, out=policies[step])
         return np.ascontiguousarray(policies.transpose(2, 0, 1), dtype=np.int64)
 
-    def expected_features(self, policies: Ints | None = None) -> Singles:
+    def occupancy(self, policy: Ints) -> Floats:
+        """(steps + 1, S): the discounted chance of being in each state under `policy` (rows, S)."""
+        return occupancy(self.mdp, policy, self.task.steps, self.task.features.discount)
+
+    def expected_features(
+        self, policies: Ints | None = None, start: Floats | None = None
+    ) -> Singles:
         """(P, size): an episode's mean features under `policies` (P, rows, S), or random play."""
-        task, (layers, states, actions) = self._task, self._shape
+        task, (layers, states, actions) = self.task, self._shape
         count = 1 if policies is None else len(policies)
         visits = np.zeros((layers, count, states * actions), np.float32)
-        here, each = np.tile(self.start, (count, 1)), np.arange(count)[:, None]
+        here, each = (
+            np.tile(self.start if start is None else start, (count, 1)),
+            np.arange(count)[:, None],
+        )
         for step in range(task.steps):
             layer, here = min(step, layers - 1), here * (task.features.discount if step else 1)
             if policies is None:
@@ -104,7 +126,8 @@ class Dynamics:
             places = (rows[cells] * count + each).ravel()
             leaving = np.bincount(places, flow.ravel(), matrix.shape[0] * count)
             here = (matrix.T @ leaving.reshape(-1, count)).T
-        expected = np.asarray(np.hstack(list(visits)) @ self._gives)
+        taken = np.hstack(list(visits))
+        expected = np.hstack([taken @ self._events, taken @ self._measured])
         expected[:, task.features.blocks["cutoffs"]] = here
         return expected
 

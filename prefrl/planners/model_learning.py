@@ -6,8 +6,8 @@ import numpy as np
 
 from prefrl.base.arrays import Bools, Floats, Ints
 from prefrl.engine.jit import jit
-from prefrl.planners.dynamics import Dynamics, PlanningTask
 from prefrl.protocols.world import World
+from prefrl.tabular.planning import optimal_q
 from prefrl.tabular.table import MDP
 from prefrl.toolkit.choice import best_action
 
@@ -17,21 +17,25 @@ UNTRIED = 0.1  # an action's novelty is 1 / (visits + UNTRIED)
 
 
 class ModelLearner:
-    """Counts of the transitions seen, each coded as `(cell * S + arrival) * 2 + ended`."""
+    """`mdp` is the table that the play so far suggests, from `visits` (L, S, A) and `starts` (S,).
 
-    def __init__(self, world: World, task: PlanningTask) -> None:
-        self._world, self._task = world, task
+    It keeps each distinct transition's outcomes, and its code `(cell * S + arrival) * 2 + ended`.
+    """
+
+    def __init__(self, world: World) -> None:
+        self._world = world
         self._codes, self._tallies = np.zeros(0, dtype=np.int64), np.zeros(0)
-        self._starts = np.zeros(world.states)
-        self.visits = np.zeros(task.features.columns.shape)
-        self._outcomes = np.zeros((self.visits.size, len(world.labels.outcomes)))  # summed
+        self._outcomes = np.zeros((0, len(world.labels.outcomes)))
+        self.starts = np.zeros(world.states)
+        layers = 1 if world.stationary else world.horizon
+        self.visits = np.zeros((layers, world.states, world.actions))
         self._played, self._finding = 0, True
         self._wanted = math.ceil(VISITS * len(self.visits) * world.allowed.sum() / world.horizon)
         if world.budget.episodes is not None:
             self._wanted = min(self._wanted, world.budget.episodes // 2)
         if world.budget.steps is not None:
             self._wanted = min(self._wanted, world.budget.steps // (2 * world.horizon))
-        self.dynamics = self._estimate()
+        self.mdp = self._estimate()
 
     def explore(self, steps: int) -> None:
         """Play about so many more `steps`, if they are wanted, and plan anew as they add up."""
@@ -45,26 +49,28 @@ class ModelLearner:
             tried = np.count_nonzero(self.visits)
             self._seek_novelty(min(stride, goal - self._played))
             self._finding = bool(np.count_nonzero(self.visits) > 1.01 * tried)
-            self.dynamics = self._estimate()
+            self.mdp = self._estimate()
 
     def _seek_novelty(self, episodes: int) -> None:
-        world, cells = self._world, self._task.features.blocks["cells"]
-        novelty = np.zeros((self._task.features.size, 1), dtype=np.float32)
-        novelty[cells, 0] = 1 / (self.visits.ravel() + UNTRIED)
-        ahead = np.empty((world.horizon, world.states, world.actions))
-        for step, q, _ in self.dynamics.backups(novelty, world.horizon):
-            ahead[step] = q[..., 0]
-        ahead -= novelty[cells].reshape(self.visits.shape)
-
+        world, novelty = self._world, 1 / (self.visits + UNTRIED)
+        ahead = optimal_q(self.mdp, world.horizon, world.discount, novelty) - novelty
         codes = np.empty(episodes * world.horizon, dtype=np.int64)
-        records = self.visits, self._starts, self._outcomes, codes
+        outcomes = np.empty((len(codes), self._outcomes.shape[1]))
+        records = self.visits, self.starts, outcomes, codes
         count = _explore_episodes(world, episodes, ahead, world.allowed, *records)
         self._played += episodes
-        fresh, tallies = np.unique(codes[:count], return_counts=True)
-        self._codes, place = np.unique(np.append(self._codes, fresh), return_inverse=True)
-        self._tallies = np.asarray(np.bincount(place, np.append(self._tallies, tallies)), float)
 
-    def _estimate(self) -> Dynamics:
+        codes = np.append(self._codes, codes[:count])
+        outcomes = np.vstack([self._outcomes, outcomes[:count]])
+        # The fraction tells apart transitions that differ only in their outcomes.
+        fraction = (outcomes @ np.exp(np.arange(1, 1 + outcomes.shape[1]) ** 0.5) / np.pi) % 1
+        keys, place = np.unique(codes + 0.5 * fraction, return_inverse=True)
+        one = np.empty(len(keys), dtype=np.int64)
+        one[place] = np.arange(len(place))
+        self._codes, self._outcomes = codes[one], outcomes[one]
+        self._tallies = np.bincount(place, np.append(self._tallies, np.ones(count))).astype(float)
+
+    def _estimate(self) -> MDP:
         """The empirical dynamics. An untried action is taken to leave the state as it is, with the
         outcomes of an average step."""
         world, visits = self._world, self.visits.reshape(-1, 1)
@@ -72,10 +78,10 @@ class ModelLearner:
         untried = np.flatnonzero((self.visits == 0) & world.allowed)
         rows = np.append(cells, untried)
         order = np.argsort(rows, kind="stable")
-        outcomes = self._outcomes / np.maximum(visits, 1)
-        outcomes[untried] = self._outcomes.sum(axis=0) / max(visits.sum(), 1)
-        starts = self._starts if self._starts.any() else np.ones(world.states)
-        mdp = MDP(
+        usual = self._tallies @ self._outcomes / max(visits.sum(), 1)
+        outcomes = np.vstack([self._outcomes, np.tile(usual, (len(untried), 1))])
+        starts = self.starts if self.starts.any() else np.ones(world.states)
+        return MDP(
             world.states,
             world.actions,
             offsets=np.searchsorted(rows[order], np.arange(visits.size + 1)),
@@ -86,9 +92,8 @@ class ModelLearner:
             start=starts / starts.sum(),
             horizon=world.horizon,
             labels=world.labels,
-            outcomes=outcomes[rows[order]] if outcomes.size else None,
+            outcomes=outcomes[order] if outcomes.size else None,
         )
-        return Dynamics(self._task, mdp)
 
 
 @jit
@@ -127,7 +132,7 @@ def _explore_episodes(
             cell = (layer * world.states + s) * world.actions + a
             s = world.step(a)
             codes[count] = (cell * world.states + s) * 2 + world.terminated
-            count += 1
             for k in range(outcomes.shape[1]):
-                outcomes[cell, k] += world.outcome(k)
+                outcomes[count, k] = world.outcome(k)
+            count += 1
     return count

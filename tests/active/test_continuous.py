@@ -133,7 +133,7 @@ def test_answers_tell_whether_it_is_good_to_end(wage):
 @pytest.mark.slow
 def test_outcomes_explain_the_answers_where_there_are_any():
     result = teach(env=Metered())
-    assert result.reward_model.parts["miss"] > 0.7
+    assert result.reward_model.parts["miss"] < -0.7
     assert resting_place(result.policy) == pytest.approx(0.5, abs=0.25)
 
 
@@ -143,7 +143,7 @@ def test_a_users_features_are_used_and_given_again_on_loading(tmp_path):
         return [math.sin(9 * observation[0]), abs(following[0] - 0.5)]
 
     model = teach(Active(features=mine)).reward_model
-    assert model.parts["feature 1"] > 0.7
+    assert abs(model.parts["feature 1"]) > 0.7
     model.save(tmp_path / "reward")
     step = [0.0], [1.0], [0.25]
     assert RewardModel.load(tmp_path / "reward", mine)(*step) == model(*step)

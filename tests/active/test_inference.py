@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from prefrl import Answer
-from prefrl_active.acquisition import acquisition, choose_pair
+from prefrl_active.acquisition import forecaster, score_pairs
 from prefrl_active.design import Design
 from prefrl_active.likelihood import Likelihood, Raters
 from prefrl_active.posterior import Posterior
@@ -45,7 +45,8 @@ def test_the_likelihood_is_an_ordered_logit_with_lapses():
 def test_the_gradient_is_that_of_the_log_posterior():
     rng = np.random.default_rng(0)
     signed = Family("signed", csr_array(np.eye(ARMS.size, 3)), 0.9, signs=np.array([1, -1, 0]))
-    posterior = Posterior(Prior.of([signed, *table_families(ARMS, 1, False)]), rng)
+    stated = signed._replace(widths=np.array([0.0, np.nan, 0.4]))
+    posterior = Posterior(Prior.of([signed, stated, *table_families(ARMS, 1, False)]), rng)
     for pair, answer in ((0, 1), Answer.FIRST), ((1, 2), Answer.TIE), ((0, 2), Answer.SECOND):
         posterior.observe(duel(*pair), answer)
     particles = posterior.particles
@@ -141,7 +142,8 @@ def test_an_acquisition_value_is_the_variance_that_the_answer_explains():
         rng.normal(size=(40, 3)),
     )
     regrets -= regrets.mean(axis=0)
-    for lead, value in zip(leads, acquisition(raters, regrets)(leads), strict=True):
+    for lead, value, verdict in zip(leads, *forecaster(raters, regrets)(leads), strict=True):
+        assert verdict == pytest.approx(odds(lead, raters).mean(axis=1) @ [1, -1, 0])
         explained = sum(
             chance.mean() * (np.average(regrets, axis=0, weights=chance) ** 2).sum()
             for chance in odds(lead, raters)
@@ -154,8 +156,23 @@ def test_the_question_is_about_what_is_at_stake_not_what_is_least_known():
     rng = np.random.default_rng(0)
     matters, idle = rng.normal(size=(2, 500))
     returns, regrets = np.array([0 * idle, 10 * idle, matters]), (matters - matters.mean())[:, None]
-    worth, welcome = acquisition(some_raters(rng, 500), regrets), 1 - np.eye(3)
-    assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) == {0, 2}
+    forecast, welcome = forecaster(some_raters(rng, 500), regrets), 1 - np.eye(3)
+
+    def scores():
+        return score_pairs(lambda a, b: forecast(returns[a] - returns[b])[0], welcome, rng)
+
+    assert divmod(scores().argmax(), 3) == (0, 2)
     welcome[0, 2] = welcome[2, 0] = 0
-    assert set(np.ravel(choose_pair(returns, worth, welcome, rng)[:2])) != {0, 2}
-    assert choose_pair(returns, worth, 0 * welcome, rng) is None
+    assert divmod(scores().argmax(), 3) != (0, 2)
+    welcome[:] = 0
+    assert (scores() == -1).all()
+
+
+def test_a_count_weighs_as_much_as_that_many_answers():
+    prior = Prior.of(table_families(ARMS, 1, continuing=False))
+    posterior = Posterior(prior, np.random.default_rng(0))
+    posterior.observe(duel(0, 1), Answer.FIRST, count=300)
+    posterior.observe(duel(0, 1), Answer.SECOND, count=100)
+    effects, raters = posterior.draw()
+    first, second, _ = odds(duel(0, 1) @ prior.basis @ effects, Raters(*np.array(raters)[:, 0]))
+    assert np.mean(first / (first + second)) == pytest.approx(0.75, abs=0.04)

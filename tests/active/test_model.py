@@ -9,7 +9,7 @@ from prefrl import MDP, Trajectory
 from prefrl.planners import Dynamics, ModelLearner, PlanningTask
 from prefrl.tabular import planning
 from prefrl.toolkit import Features
-from prefrl_active.tabular.setup import KINDS
+from prefrl_active.tabular.posterior_planning import KINDS
 from tests.active.shapes import features_of
 
 
@@ -67,7 +67,7 @@ def explored(env):
     def learner(world):
         features = Features(world, KINDS, every_cell=True)
         frame = PlanningTask(features, world.allowed, world.horizon, False)
-        found.extend((world, frame, ModelLearner(world, frame)))
+        found.extend((world, frame, ModelLearner(world)))
         found[2].explore(500_000)
 
     prefrl.compose(learner, env=env, episodes=10**6)
@@ -86,6 +86,7 @@ def test_exploration_learns_the_river_and_its_outcomes():
     _, frame, experience = explored(river)
     upstream = np.ones((1, 20, 6), dtype=int)
     true = Dynamics(frame, river).expected_features(upstream)
-    np.testing.assert_allclose(experience.dynamics.expected_features(upstream), true, atol=0.4)
+    learned = Dynamics(frame, experience.mdp).expected_features(upstream)
+    np.testing.assert_allclose(learned, true, atol=0.4)
     exact = planning.expected_outcomes(river, upstream[0], 20, None)
     np.testing.assert_allclose(true[0, -1], exact, rtol=1e-5)

@@ -1,12 +1,10 @@
 """Outcomes, raters, gambles, clips and logs, each on a problem that can be solved by hand."""
 
-import attrs
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from prefrl import MDP, Answer, Comparison, Labels, Log, Stop, Trajectory, compose
-from prefrl.planners import LogPessimism
+from prefrl import MDP, Answer, Comparison, Labels, Stop, Trajectory, compose
 from prefrl.runs.composition import assemble
 from prefrl.runs.run import Run
 from prefrl_active.tabular.features import rare_arrivals, table_families
@@ -119,17 +117,6 @@ def test_states_that_share_an_attribute_share_its_effects():
     effects = arriving.effects.toarray()[features.blocks["arrivals"]]
     assert effects.tolist() == [[0, 1], [1, 0], [0, 1]]
     assert arriving.describe(1) == "states where 'zone' is wet"
-
-
-def test_where_a_log_simply_stops_is_valued_like_the_worst_state():
-    # Action 0 stays, action 1 ended the episode in state 1, and the log stopped in state 2.
-    table = MDP.from_rows([(0, a, a, 1.0) for a in range(3)])
-    steps = np.arange(3)
-    log = Log(np.arange(4), 0 * steps, steps, steps, steps == 1)
-    later, means = np.array([[-5], [0], [0]], "f4"), np.zeros((3, 3, 1), "f4")
-    means[0, 0] = -5
-    caution = LogPessimism(attrs.evolve(table, log=log), log)
-    assert caution.pessimism(later, means)[0, :, 0].tolist() == [0, 0, 5]
 
 
 def test_questions_about_a_log_show_only_what_it_holds(tmp_path):

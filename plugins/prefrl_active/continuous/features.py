@@ -13,13 +13,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from prefrl import ContinuousWorld, Dataset, Floats, InputError, Network, Trajectory
+from prefrl import ContinuousWorld, Dataset, Floats, InputError, Ints, Network, Trajectory
 from prefrl.planners import deviation
 from prefrl.toolkit import ContinuousFeatures
-from prefrl_active.prior import Family, with_outcomes
+from prefrl_active.outcomes import Bends, with_outcomes
+from prefrl_active.prior import Family
 
 # The most parts of an observation for which there are terms of each kind, which grow in number.
 MOST_FOR_CHANGES, MOST_FOR_GAPS, MOST_FOR_BENDS = 64, 12, 12
+MOST_PRODUCTS = 200  # terms that multiply an observation by an action, or by another
 GRIDS = {2: 8, 3: 6, 4: 6, 5: 5, 6: 5}  # parts of an observation -> bumps along a side of a patch
 KNOTS = 7  # bumps along one part
 WIDTH = 0.7  # of a bump, in spacings: neighbours merge into a level top
@@ -37,6 +39,7 @@ class Kind(NamedTuple):
     size: float
     presence: float
     outliers: float = 0.0
+    signs: Ints | None = None
 
 
 class RewardTerms:
@@ -73,7 +76,13 @@ class RewardTerms:
         rows = rows[:: 1 + len(rows) // ENOUGH]
         self._seen = shaped(rows)
         self._kinds: list[Kind] = []
-        terms = [*self._plain(seen.actions.ndim == 1), *self._events(), *self._flexible()]
+        discrete = seen.actions.ndim == 1
+        terms = [
+            *self._plain(discrete),
+            *self._products(discrete),
+            *self._events(),
+            *self._flexible(),
+        ]
         network = shaped.beside(*terms)
         if own:
             mine = Network().function(own, ends)
@@ -88,28 +97,37 @@ class RewardTerms:
             self._kinds.append(Kind("features", names, self._step, 0.999, 1))
             mine = mine.scale(values.mean(axis=0), 1 / deviation(values))
             network = Network().beside(network, mine)
-        self.features = ContinuousFeatures(world, network)
-        self._told = np.array([*(n for kind in self._kinds for n in kind.names), *labels.outcomes])
+        self._bends = Bends(np.zeros((1, 0)) if seen.outcomes is None else seen.outcomes)
+        self._earlier = world.earlier_comparisons()
+        self.features = self._bends.added_to(ContinuousFeatures(world, network))
+        bent = [labels.outcomes[k] for k in self._bends.owners[:, 0]]
+        self._told = np.array([*(n for k in self._kinds for n in k.names), *labels.outcomes, *bent])
 
     def families(self, clips: Sequence[Trajectory]) -> list[Family]:
         """The prior. Outcomes, scaled by some `clips`, and a user's features come first."""
         everything, families, at = sparse.eye_array(self.features.size, format="csc"), [], 0
         given = self._kinds[-1].name == "features"
-        for name, names, size, presence, outliers in self._kinds:
+        for name, names, size, presence, outliers, signs in self._kinds:
             effects = csr_array(size * everything[:, at : at + len(names)])
             spare = given and name not in ("features", "time", "ending")
-            families.append(Family(name, effects, presence, outliers, reserve=spare))
+            families.append(Family(name, effects, presence, outliers, signs, reserve=spare))
             at += len(names)
-        totals = np.array([self.features.mean([clip])[at:] for clip in clips])
-        return with_outcomes(self.features, totals, families)
+        totals = np.array([self.features.mean([clip]) for clip in clips])
+        totals = totals[:, self.features.blocks["outcomes"]]
+        return with_outcomes(self.features, self._bends, totals, self._earlier, families)
 
-    def parts(self, weights: Floats, counts: Floats) -> dict[str, float]:
-        """Each name's share of how the returns of some clips vary, from their features `counts`."""
-        names, which = np.unique(self._told, return_inverse=True)
-        spreads = ((counts * weights) @ np.eye(len(names))[which]).var(axis=0)
-        shares = spreads / (spreads.sum() or 1)
+    def parts(self, weights: Floats, steps: Floats) -> dict[str, float]:
+        """Each name's share of how the reward varies over some `steps` (N, size).
+
+        It is negative if the reward falls there as the thing, which is its first term, rises.
+        """
+        names, first, which = np.unique(self._told, return_index=True, return_inverse=True)
+        steps = steps - steps.mean(axis=0)
+        earned = (steps * weights) @ np.eye(len(names))[which]
+        shares = earned.var(axis=0) / (earned.var(axis=0).sum() or 1)
+        signed = np.copysign(shares, (earned * steps[:, first]).sum(axis=0))
         ranked = np.argsort(-shares, kind="stable")
-        return {str(names[i]): float(shares[i]) for i in ranked if shares[i] >= SLIGHT}
+        return {str(names[i]): float(signed[i]) for i in ranked if shares[i] >= SLIGHT}
 
     def _standard(self, network: Network) -> Network:
         values = network(self._seen)
@@ -136,6 +154,31 @@ class RewardTerms:
             kinds.append(Kind("effort", ["the size of the action"], step, 0.6))
             total = self._picks(self._action[1]).sum(axis=1, keepdims=True)
             terms.append(Network().affine(total / deviation(self._seen @ total)))
+        return terms
+
+    def _products(self, discrete: bool) -> list[Network]:
+        """A sweet spot, and how the worth of an action or a part depends on another part."""
+        names, step, terms = self._names, self._step, []
+        before, action, after = (
+            self._standard(Network().columns(part[0]))
+            for part in (self._before, self._action, self._after)
+        )
+        settings = ["the action"] * self._action.shape[1]
+        for z, called in [(after, names), *([] if discrete else [(action, settings)])]:
+            if len(called) <= MOST_FOR_BENDS:
+                signs = np.repeat([0, -1], len(called))
+                self._kinds.append(Kind("sweet spots", [*called] * 2, 2 * step, 0.1, 0, signs))
+                terms.append(self._standard(z.beside(Network(), Network().apply("square"))))
+        parts = range(len(names))
+        for pairs, first, second, others, presence in (
+            ([*itertools.product(parts, range(len(settings)))], before, action, settings, 0.1),
+            ([*itertools.combinations(parts, 2)], after, after, names, 0.05),
+        ):
+            if 0 < len(pairs) <= MOST_PRODUCTS:
+                together = [f"{names[i]} and {others[j]} together" for i, j in pairs]
+                self._kinds.append(Kind("products", together, step, presence, 2 * presence))
+                i, j = np.transpose(pairs)
+                terms.append(self._standard(Network().times(first.columns(i), second.columns(j))))
         return terms
 
     def _events(self) -> list[Network]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from prefrl import Ints, Trajectory, World
 from prefrl.toolkit import random_policy
-from prefrl_active.candidates import Segments
+from prefrl_active.history import Segments
 
 PLAYS = 48  # episodes for each question
 SLIPS = 1.5  # random steps in a side that is meant to stray from its policy
@@ -23,8 +23,11 @@ class SegmentSampler:
         """Sides that show `policies` (P, rows, S). A log shows whatever it has."""
         world = self._world
         if world.log:
-            count = min(len(world.log), 2 * self.plays)
-            episodes = world.recorded(world.rng.choice(len(world.log), count, False).tolist())
+            # One that was cut off early would differ from the others mainly by its length.
+            whole = world.log.terminated | (np.diff(world.log.offsets) >= self.length)
+            among = np.flatnonzero(whole) if whole.sum() > 1 else np.arange(len(whole))
+            count = min(len(among), 2 * self.plays)
+            episodes = world.recorded(world.rng.choice(among, count, False).tolist())
         else:
             episodes = [t for policy in self._varied(policies) for t in world.sample(policy)]
         return [(t,) for t in (self._clips(episodes) if world.continuing else episodes)]
