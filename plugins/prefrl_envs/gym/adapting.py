@@ -24,7 +24,7 @@ HASHED_STEPS = 2000
 
 
 def _simulator(
-    env: Env, outcomes: Names, attributes: Names, shared: bool
+    env: Env, outcomes: Names, attributes: Names, action_names: Names, shared: bool
 ) -> GymSimulator | ContinuousGym:
     seen, moves = env.observation_space, env.action_space
     require_numbers(seen, f"The observations of {name_of(env)}")
@@ -35,10 +35,11 @@ def _simulator(
         tabular.labels = labelling.tabular_labels(
             tabular.labels, tabular.observations, tabular.moves, env, attributes
         )
+        tabular.labels = labelling.with_action_names(tabular.labels, action_names, tabular.actions)
         toy_text.add_known_facts(tabular, env.unwrapped, bool(_altering_wrappers(env)))
         return tabular
     continuous = ContinuousGym(env, outcomes, shared)
-    continuous.labels = labelling.continuous_labels(continuous, env, attributes)
+    continuous.labels = labelling.continuous_labels(continuous, env, attributes, action_names)
     return continuous
 
 
@@ -79,18 +80,20 @@ def _altering_wrappers(env: Env) -> list[str]:
 
 
 def adapt_id(
-    name: str, options: Mapping[str, Any], outcomes: Names, attributes: Names
+    name: str, options: Mapping[str, Any], outcomes: Names, attributes: Names, action_names: Names
 ) -> MDP | GymSimulator | ContinuousGym:
     """The problem of a registered environment."""
     env = make(name, options)
-    simulator = _simulator(env, outcomes, attributes, shared=False)
+    simulator = _simulator(env, outcomes, attributes, action_names, shared=False)
     with collect_warnings(quiet=True):  # which were given for the first
         again = make(name, options)
     _repeats(simulator, Original(again, shared=False))
     return _problem(simulator, env)
 
 
-def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> GymObject | None:
+def adapt_object(
+    env: object, outcomes: Names = (), attributes: Names = (), action_names: Names = ()
+) -> GymObject | None:
     """The environment for a Gymnasium object, with a spec that tells it from others."""
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise InputError("Pass one Gymnasium environment, not a vector of them.")
@@ -98,7 +101,9 @@ def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> G
         return None
     try:
         with collect_warnings(quiet=True) as warnings:  # until it is built
-            problem = _problem(_simulator(env, outcomes, attributes, shared=True), env)
+            problem = _problem(
+                _simulator(env, outcomes, attributes, action_names, shared=True), env
+            )
             digest = problem.digest if isinstance(problem, MDP) else _behaviour(problem)
     except PrefrlError:
         raise
@@ -109,7 +114,11 @@ def adapt_object(env: object, outcomes: Names = (), attributes: Names = ()) -> G
     spec = env.unwrapped.spec
     options = {k: v for k, v in (spec.kwargs if spec else {}).items() if _is_plain(v)}
     found: dict[str, Any] = {"outcomes": list(outcomes), "attributes": list(attributes)}
-    found |= {"wrappers": _altering_wrappers(env), "hash": digest[:12]}
+    found |= {
+        "action_names": list(action_names),
+        "wrappers": _altering_wrappers(env),
+        "hash": digest[:12],
+    }
     adapted = GymObject({"id": name_of(env)} | options | {k: v for k, v in found.items() if v})
     adapted.problem, adapted.warnings = problem, warnings
     return adapted

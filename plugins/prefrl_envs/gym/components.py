@@ -17,7 +17,9 @@ class Gym:
     """
 
     id: str = parameter(help="The registered id, such as FrozenLake-v1.")
-    options: Mapping[str, Any] = parameter(help="Other keys go to gymnasium.make.", rest=True)
+    options: Mapping[str, Any] = parameter(
+        help="Other keys go to gymnasium.make, except action_names=[...].", rest=True
+    )
     outcomes: tuple[str, ...] = parameter(
         (), "Names for the parts of a vector reward, then keys of info, as in [cost:-,served:+]."
     )
@@ -35,7 +37,9 @@ class Gym:
     def build(self) -> MDP | Simulator | ContinuousSimulator:
         from prefrl_envs.gym.adapting import adapt_id
 
-        return adapt_id(self.id, self.options, self.outcomes, self.attributes)
+        options = dict(self.options)
+        action_names = options.pop("action_names", ())  # as a field it would change stored specs
+        return adapt_id(self.id, options, self.outcomes, self.attributes, action_names)
 
 
 @attrs.define(eq=False)

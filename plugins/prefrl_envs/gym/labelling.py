@@ -40,7 +40,9 @@ def tabular_labels(
     return attrs.evolve(labels, attributes={name: known[name] for name in attributes})
 
 
-def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[str]) -> Labels:
+def continuous_labels(
+    simulator: ContinuousGym, env: Env, attributes: Sequence[str], action_names: Sequence[str]
+) -> Labels:
     """`attributes` names the parts of an observation."""
     inner, moves = env.unwrapped, simulator.moves
     parts, actions = classic.names_of(inner)
@@ -62,7 +64,17 @@ def continuous_labels(simulator: ContinuousGym, env: Env, attributes: Sequence[s
         form = form_of(env.action_space)
         labels = attrs.evolve(labels, actions=keys, action_sizes=shape, action_form=form)
     count = moves.size if moves else sum(simulator.action_space.shape or ())
-    return attrs.evolve(labels, actions=actions) if len(set(actions)) == count else labels
+    known = actions if len(set(actions)) == count else ()
+    return with_action_names(labels, action_names or known, count)
+
+
+def with_action_names(labels: Labels, names: Sequence[str], count: int) -> Labels:
+    """`labels` with these names, if any, for its `count` choices or parts of an action."""
+    if not names:
+        return labels
+    if not isinstance(names, list | tuple) or {len(names), len(set(map(str, names)))} != {count}:
+        raise InputError(f"action_names must list {count} different names, and it is {names!r}.")
+    return attrs.evolve(labels, actions=names)
 
 
 def _with_choices(labels: Labels, moves: Numbering) -> Labels:
