@@ -44,12 +44,15 @@ def __getattr__(name: str) -> Any:
 
 
 def from_gymnasium(
-    env: "gymnasium.Env[Any, Any]", outcomes: Sequence[str] = (), attributes: Sequence[str] = ()
+    env: "gymnasium.Env[Any, Any]",
+    outcomes: Sequence[str] = (),
+    attributes: Sequence[str] = (),
+    action_names: Sequence[str] = (),
 ) -> Environment:
-    """A Gymnasium object with `outcomes` and `attributes`, which are named as for `gym:`."""
+    """A Gymnasium object with names for its outcomes, attributes and actions, as for `gym:`."""
     from prefrl_envs.gym.adapting import adapt_object
 
-    if (adapted := adapt_object(env, outcomes, attributes)) is None:
+    if (adapted := adapt_object(env, outcomes, attributes, action_names)) is None:
         raise InputError(f"from_gymnasium takes a gymnasium.Env, not {env!r:.60}.")
     return adapted
 
