@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from prefrl import Dataset, Floats, Trajectory
 from prefrl.planners import ReplayBuffer, deviation
-from prefrl_active.candidates import Segments
+from prefrl_active.history import Segments
 
 LENGTH = 50  # steps: a second or two of most simulators
 LONG = 150  # steps of a clip that is to show how an episode ends, or its totals

@@ -38,13 +38,20 @@ def learn(
     sample = clips.sample()
     planning = ContinuousPlanning(buffer, terms.features, table, trainers)
     loop = ActiveLoop(
-        world, terms.features, terms.families(sample), clips.offer, planning, appeal=clips.appeal
+        world,
+        terms.features,
+        terms.families(sample),
+        clips.offer,
+        planning,
+        appeal=clips.appeal,
+        focus=focus,
     )
-    counts = np.array([terms.features.mean([clip]) for clip in sample])
 
     def model() -> RewardModel:
         found = loop.belief.model()
-        return attrs.evolve(found, parts=terms.parts(found.weights, counts))
+        shown = planning.best.episodes[:8] or sample[:40]  # the policy's, once it has played
+        steps = np.vstack([terms.features.steps(episode) for episode in shown])
+        return attrs.evolve(found, parts=terms.parts(found.weights, steps))
 
     world.believe(model)
     loop.run()
