@@ -13,6 +13,7 @@ from prefrl.models.policy import Policy
 from prefrl.models.reward_model import RewardModel
 from prefrl.problems.base import Problem
 from prefrl.runs.learned_reward import TabularReward
+from prefrl.views.verdict import Verdict
 
 
 class Disagreement(NamedTuple):
@@ -42,7 +43,7 @@ class Evidence:
     model: RewardModel | None = None
     raters: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
     disagreements: Sequence[Disagreement] | None = None
-    verdict: tuple[str, str] | None = None  # the blind test's headline and its grounds
+    verdict: Verdict | None = None  # of the blind test
     resume: str | None = None  # the command that asks more questions
 
     problem: Problem | None = None

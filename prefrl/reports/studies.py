@@ -36,6 +36,7 @@ from prefrl.storage.reading import families, sole_result, standing_results, stor
 from prefrl.storage.store import Store
 from prefrl.views.csv_export import policy_rows
 from prefrl.views.question import Question, Side
+from prefrl.views.verdict import verdict_of
 
 LONGEST_SIDE = 300  # characters
 MOST_PARTS = 3  # of an observation, that tell two clips apart
@@ -85,6 +86,7 @@ def evidence_of(
             missing.append(f"The policy is left out, since its problem cannot be built. {error}")
     own = journal.baseline() if journal.exists() else result.baseline_policy
     baseline = baseline or own
+    test = journal.blind_test(result.policy) if journal.exists() and baseline == own else None
     rules = [policy.rule for policy in (result.policy, baseline) if policy and policy.rule]
     if unnamed := [rule.source for rule in rules if not (rule.function or rule.code in NAMED)]:
         problem = None
@@ -101,6 +103,7 @@ def evidence_of(
     evidence = Evidence(
         title=store.path.name,
         lead=_lead(result, answers),
+        verdict=test and verdict_of(test, ("The policy", "Today’s rule")),
         partial=result.stop == Stop.PAUSED,
         resume=f"prefrl resume {shlex.quote(store.path.name)}" if journal.exists() else None,
         checks=[(what, short_names([spec])[spec]) for what, spec in specs],

@@ -13,7 +13,9 @@ from prefrl.reports import trade_offs
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.account import Account, account_of
 from prefrl.reports.explanation.downloads import downloads
+from prefrl.reports.explanation.log_player import STRETCH
 from prefrl.reports.rendering import render, write_page, write_table
+from prefrl.runs.off_policy import per_step
 from prefrl.sheets import source_of
 
 OURS = "The policy"
@@ -63,6 +65,7 @@ def _context(evidence: Evidence, folder: Path) -> tuple[dict[str, Any], dict[str
         "title": evidence.title,
         "evidence": evidence,
         "account": account,
+        "stretch": STRETCH if evidence.problem and per_step(evidence.problem) else None,
         "carried": {name: base64.b64encode(content).decode() for name, content in files.items()},
         "worths": {
             rater: list(trade_offs.sentences(evidence.names, draws, evidence.unvaried))

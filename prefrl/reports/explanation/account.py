@@ -13,12 +13,11 @@ from prefrl.reports.explanation.changes import (
     Span,
     action_words,
     changes,
-    gains,
-    lead,
     outcomes,
 )
 from prefrl.reports.explanation.distillation import disagreement, distil, simplest
 from prefrl.reports.explanation.episode import Episode, typical_episode
+from prefrl.reports.explanation.log_player import LogPlayer
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Player, likeliest
 from prefrl.reports.explanation.rules import STEP, Choice, Rules
 from prefrl.reports.explanation.simulator_player import SimulatorPlayer
@@ -30,7 +29,7 @@ MOST_STATES = 1000  # in the page's table. The CSV file has them all.
 
 
 class Row(NamedTuple):
-    """What the policy does in a state, over a span of steps. `visits` is per episode."""
+    """What the policy does in a state, over a span of steps. `visits` is a share of all."""
 
     state: str
     steps: str
@@ -71,17 +70,12 @@ def account_of(evidence: Evidence) -> Account | None:
     with collect_warnings(quiet=True):  # both were fitted to this problem, with their warnings
         played = adopt(policy, problem)
         baseline = evidence.baseline and adopt(evidence.baseline, problem)
-        if problem.mdp is None:
-            player: Player = SimulatorPlayer(
-                problem, played, baseline, evidence.model, evidence.seed
-            )
-        else:
-            player = TablePlayer(problem, played, baseline, evidence.reward)
-        return _account(evidence, player)
+        kind = LogPlayer if problem.dataset else TablePlayer if problem.mdp else SimulatorPlayer
+        return _account(kind(evidence, played, baseline))
 
 
-def _account(evidence: Evidence, player: Player) -> Account:
-    problem, always = player.problem, None
+def _account(player: Player) -> Account:
+    evidence, problem, always = player.evidence, player.problem, None
     logged = evidence.baseline is None and problem.dataset is not None
     today = "the logged behaviour" if logged else "today’s rule"
     if evidence.baseline is None and not logged:
@@ -90,18 +84,18 @@ def _account(evidence: Evidence, player: Player) -> Account:
         assert always is not None
         today = f"always “{action_words(problem, always)}”"
     departs = any(player.cases(who).usual.max(initial=0) > 1e-12 for who in (POLICY, AS_TODAY))
-    rules = distil(player, logged, evidence.requirements) if departs and not evidence.tuned else ()
-    gain = gains(evidence, lead(player, POLICY, AS_TODAY))
+    rules = distil(player) if departs and not evidence.tuned else ()
+    gain = player.gains(player.lead(POLICY, AS_TODAY))
     ours, theirs = (player.totals(who)[:, TOTALS].mean(axis=0) for who in (POLICY, rules))
     return Account(
         player=player,
         always=always,
         today=today,
         departs=departs,
-        changes=changes(evidence, player, rules) if rules else [],
-        outcomes=outcomes(evidence, player, rules),
+        changes=changes(player, rules) if rules else [],
+        outcomes=outcomes(player, rules),
         gain=None if gain is None else Span.of_draws(gain),
-        kept=_kept(evidence, player, rules) if rules else None,
+        kept=_kept(player, rules) if rules else None,
         broken=[
             r.text(problem.labels)
             for r in evidence.requirements
@@ -114,8 +108,8 @@ def _account(evidence: Evidence, player: Player) -> Account:
     )
 
 
-def _kept(evidence: Evidence, player: Player, rules: Rules) -> Span | None:
-    whole, part = (gains(evidence, lead(player, who, AS_TODAY)) for who in (POLICY, rules))
+def _kept(player: Player, rules: Rules) -> Span | None:
+    whole, part = (player.gains(player.lead(who, AS_TODAY)) for who in (POLICY, rules))
     if whole is None or part is None:
         return Span(1 - disagreement(player, rules))
     if whole[0] <= 0:
@@ -141,7 +135,7 @@ def _rows(evidence: Evidence, player: Player) -> list[Row]:
         return []
     cases, often = player.cases(POLICY), np.zeros(policy.table.shape)
     steps = cases.columns[player.names.index(STEP)].clip(max=len(often) - 1)
-    np.add.at(often, (steps, cases.states), cases.weights)
+    np.add.at(often, (steps, cases.states), cases.weights / cases.weights.sum())
     states = np.argsort(-often.sum(axis=0), kind="stable")
     states = states[policy.decisions[:, states].any(axis=0)][:MOST_STATES]
     today, labels, rows = likeliest(player.baseline), policy.labels, []

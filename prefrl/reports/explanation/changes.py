@@ -10,10 +10,10 @@ from prefrl.problems.base import Problem
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player, Who
 from prefrl.reports.explanation.rules import STEP, Choice, Clause, Rules, matches, without
-from prefrl.runs.comparison import gains_of
-from prefrl.runs.monte_carlo import LEARNED, TOTALS, interval
+from prefrl.runs.monte_carlo import TOTALS
 
 SURE = 0.95  # the chance under which a change is in doubt
+MOST_FOCUS = 20  # states
 BAD = 0.1  # the share of episodes that make a bad case
 
 
@@ -25,9 +25,9 @@ class Span(NamedTuple):
     high: float | None = None
 
     @classmethod
-    def of_rows(cls, values: Floats) -> "Span":
+    def of_rows(cls, player: Player, values: Floats) -> "Span":
         """Of the mean of a sample."""
-        return cls(float(values.mean()), *(interval(values, 0.9) if np.ptp(values) else ()))
+        return cls(float(values.mean()), *(player.interval(values) if np.ptp(values) else ()))
 
     @classmethod
     def of_draws(cls, draws: Floats) -> "Span":
@@ -76,34 +76,19 @@ class Change(NamedTuple):
         return self.chance is not None and self.chance < SURE
 
 
-def lead(player: Player, first: Who, second: Who, rough: bool = False) -> Floats:
-    """The rows by which one's totals exceed the other's, under the same luck."""
-    ours, theirs = player.totals(first), player.totals(second, rough)
-    count = min(len(ours), len(theirs))
-    return ours[:count] - theirs[:count]
-
-
-def gains(evidence: Evidence, leads: Floats) -> Floats | None:
-    """An estimate and then draws, in the evidence's `unit` if it has one."""
-    if np.isnan(leads[:, LEARNED]).any():
-        return None
-    if evidence.weights is None or evidence.unit is None:
-        return gains_of(leads, np.zeros(0), None)[0]
-    return gains_of(leads, evidence.weights, evidence.draws)[0]
-
-
-def outcomes(evidence: Evidence, player: Player, rules: Who) -> list[Outcome]:
+def outcomes(player: Player, rules: Who) -> list[Outcome]:
     """Each outcome under today's rule, the policy and the rules."""
-    labels, found = player.problem.labels, []
+    evidence, labels, found = player.evidence, player.problem.labels, []
     if not labels.outcomes:
         return []
     signs = labels.signs if evidence.draws is None else np.sign(np.median(evidence.draws, axis=0))
     before, after, ruled = (player.totals(who)[:, TOTALS].T for who in (AS_TODAY, POLICY, rules))
     singles = [player.episodes(who)[:, TOTALS].T for who in (AS_TODAY, POLICY)]
     for at, (name, sign) in enumerate(zip(labels.outcomes, signs, strict=True)):
-        spans = map(Span.of_rows, (before[at], after[at], after[at] - before[at], ruled[at]))
+        columns = before[at], after[at], after[at] - before[at], ruled[at]
+        old, new, change, by_rules = (Span.of_rows(player, column) for column in columns)
         bad = [sign * _worst(sign * side[at]) for side in singles]
-        found.append(Outcome(name, *spans, bad=(bad[0], bad[1]) if sign else None))
+        found.append(Outcome(name, old, new, change, by_rules, (bad[0], bad[1]) if sign else None))
     return found
 
 
@@ -111,46 +96,47 @@ def _worst(values: Floats) -> float:
     return float(np.sort(values)[: max(round(BAD * len(values)), 1)].mean())
 
 
-def changes(evidence: Evidence, player: Player, rules: Rules) -> list[Change]:
+def changes(player: Player, rules: Rules) -> list[Change]:
     """The rules, those that gain most first. One for all other cases stays last."""
-    cases, problem, found = player.cases(rules), player.problem, []
+    cases = player.cases(rules)
     applied = matches(rules, cases.columns, cases.weights.shape)
-    for index, clause in enumerate(rules):
-        assert clause.choice is not None
-        here, leads = applied == index, lead(player, rules, without(rules, index), rough=True)
-        draws, flip = gains(evidence, leads), None
-        chance = None if draws is None or not np.ptp(draws) else float(np.mean(draws > 0))
-        often = float(cases.weights[here].sum() / cases.weights.sum())
-        if draws is not None and evidence.unit:
-            flip = _flip(evidence, leads[:, TOTALS].mean(axis=0), draws[0])
-            risk = float(np.maximum(-draws, 0).mean())
-        else:
-            chance = (
-                _confidence(evidence, player, cases, here) if problem.state_space.finite else chance
-            )
-            risk = often * (1 - (chance or 0))
-        focus = [flip.outcome] if flip else []
-        if problem.state_space.finite:
-            visits = np.bincount(cases.states[here], cases.weights[here])
-            focus = [problem.labels.state(s) for s in np.argsort(-visits)[:20] if visits[s]]
-        today = cases.weights[here] @ cases.today[here]
-        today[player.choices.index(clause.choice)] = 0
-        usual = [player.choices[at] for at in np.argsort(-today) if today[at] > 0.15 * today.sum()]
-        found.append(
-            Change(
-                clause=clause,
-                when=clause.words(player.names),
-                action=action_words(problem, clause.choice),
-                instead=[action_words(problem, choice) for choice in usual],
-                often=often,
-                gain=None if draws is None else Span.of_draws(draws),
-                chance=chance,
-                risk=risk,
-                flip=flip,
-                focus=focus,
-            )
-        )
+    found = [_change(player, rules, at, cases, applied == at) for at in range(len(rules))]
     return sorted(found, key=lambda c: (not c.when, -(c.gain.estimate if c.gain else c.often)))
+
+
+def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools) -> Change:
+    evidence, problem, clause = player.evidence, player.problem, rules[index]
+    assert clause.choice is not None
+    leads = player.lead(rules, without(rules, index), rough=True)
+    draws, flip = player.gains(leads), None
+    chance = float(np.mean(draws > 0)) if draws is not None and np.ptp(draws) else None
+    often = float(cases.weights[here].sum() / cases.weights.sum())
+    if draws is not None and evidence.unit:
+        flip = _flip(evidence, leads[:, TOTALS].mean(axis=0), draws[0])
+        risk = float(np.maximum(-draws, 0).mean())
+    else:
+        if problem.state_space.finite:
+            chance = _confidence(player, cases, here)
+        risk = often * (1 - (chance or 0))
+    focus = [flip.outcome] if flip else []
+    if problem.state_space.finite:
+        visits = np.bincount(cases.states[here], cases.weights[here])
+        focus = [problem.labels.state(s) for s in np.argsort(-visits)[:MOST_FOCUS] if visits[s]]
+    today = cases.weights[here] @ cases.today[here]
+    today[player.choices.index(clause.choice)] = 0
+    usual = [player.choices[at] for at in np.argsort(-today) if today[at] > 0.15 * today.sum()]
+    return Change(
+        clause=clause,
+        when=clause.words(player.names),
+        action=action_words(problem, clause.choice),
+        instead=[action_words(problem, choice) for choice in usual],
+        often=often,
+        gain=None if draws is None else Span.of_draws(draws),
+        chance=chance,
+        risk=risk,
+        flip=flip,
+        focus=focus,
+    )
 
 
 def _flip(evidence: Evidence, leads: Floats, gain: float) -> Flip | None:
@@ -169,8 +155,9 @@ def _flip(evidence: Evidence, leads: Floats, gain: float) -> Flip | None:
     return min(found)[1] if found else None
 
 
-def _confidence(evidence: Evidence, player: Player, cases: Cases, here: Bools) -> float | None:
+def _confidence(player: Player, cases: Cases, here: Bools) -> float | None:
     """The learner's own confidence, over the decisions that a rule makes."""
+    evidence = player.evidence
     if evidence.confidence is None or not here.any():
         return None
     steps = cases.columns[player.names.index(STEP)].clip(max=len(evidence.confidence) - 1)

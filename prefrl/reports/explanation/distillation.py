@@ -5,13 +5,11 @@ and Langford 2002). So each round fits them to all cases so far, as in DAgger (R
 """
 
 import math
-from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from prefrl.base.arrays import Floats
-from prefrl.data.declarations import Requirement
 from prefrl.reports.explanation.induction import induce
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player
 from prefrl.reports.explanation.rules import Clause, Rules, matches
@@ -33,19 +31,20 @@ def _single_choices(player: Player, cases: Cases) -> list[Rules]:
     return [(Clause((), player.choices[at]),) for at in order]
 
 
-def distil(player: Player, complete: bool, requirements: Sequence[Requirement] = ()) -> Rules:
-    """Exceptions to today's rule. `complete` ones end with a rule for all other cases."""
+def distil(player: Player) -> Rules:
+    """Exceptions to today's rule. Complete ones end with a rule for all other cases."""
 
     def cost(rules: Rules) -> float:
-        return _loss(player, rules, requirements) + PRICE * len(rules)
+        return _loss(player, rules) + PRICE * len(rules)
 
     pool, tried = [player.cases(POLICY), player.cases(AS_TODAY)], dict[Rules, float]()
     for _ in range(ROUNDS):
         columns = [np.concatenate(parts) for parts in zip(*(c.columns for c in pool), strict=True)]
         cases = Cases(columns, *map(np.concatenate, zip(*(c[1:] for c in pool), strict=True)))
-        last = _single_choices(player, cases)[0] if complete else ()
+        last = _single_choices(player, cases)[0] if player.complete else ()
         savings = cases.weights[:, None] * (_regrets(player, cases, last)[:, None] - cases.regrets)
-        rules = (*induce(columns, savings, player.choices, MOST_RULES - len(last)), *last)
+        binned = player.problem.labels.bins is not None
+        rules = (*induce(columns, savings, player.choices, MOST_RULES - len(last), binned), *last)
         if rules in tried:
             break
         tried[rules] = cost(rules)
@@ -73,13 +72,13 @@ def _regrets(player: Player, cases: Cases, rules: Rules) -> Floats:
     return np.asarray(options[np.arange(len(found)), np.array([*places, -1])[found]])
 
 
-def _loss(player: Player, rules: Rules, requirements: Sequence[Requirement]) -> float:
+def _loss(player: Player, rules: Rules) -> float:
     """The share of the gain that is lost, plus what is left of each requirement's shortfall."""
     ours, policy, today = map(player.practice, (rules, POLICY, AS_TODAY))
     if math.isnan(ours[LEARNED]):
         return disagreement(player, rules)
     loss = max(policy[LEARNED] - ours[LEARNED], 0) / (abs(policy[LEARNED] - today[LEARNED]) or 1)
-    for outcome, sign, bound in map(attrs.astuple, requirements):
+    for outcome, sign, bound in map(attrs.astuple, player.evidence.requirements):
         now, best, before = (sign * totals[TOTALS][outcome] for totals in (ours, policy, today))
         limit = max(best, sign * bound)
         loss += 2 * max(now - limit, 0) / (max(before - limit, 0.1 * abs(limit)) or 1)

@@ -23,7 +23,9 @@ def downloads(account: Account) -> dict[str, bytes]:
     source = python_source(player, account.changes, account.always)
     files = {"rules.csv": _csv(_readable(account))}
     if problem.state_space.finite:
-        return files | {"rules-by-state.csv": _csv(_by_state(account)), "rules.py": source.encode()}
+        if not problem.labels.bins:
+            files["rules-by-state.csv"] = _csv(_by_state(account))
+        return files | {"rules.py": source.encode()}
     today = None if account.always else player.baseline.rule_of
     # Rules may be exceptions to earlier ones, which they import, and so need another name.
     earlier = PurePath(today.source.rpartition(":")[0]).stem if today else ""

@@ -34,25 +34,29 @@ def _named(values: NDArray[Any], stakes: Floats) -> _Column:
     tests: list[Any] = [(("in", (name,)),) for name in listed]
     tests += [(("not in", (name,)),) for name in listed]
     if len(listed) <= 8:
-        tests += [(("in", pair),) for pair in itertools.combinations(listed, 2)]
+        pairs = itertools.combinations(listed, 2)
+        tests += [((relation, pair),) for pair in pairs for relation in ("in", "not in")]
     return _Column(np.minimum(order.argsort()[codes], BINS), names[order[: BINS + 1]], tests)
 
 
-def _numeric(values: Floats, stakes: Floats) -> _Column:
+def _numeric(values: Floats, stakes: Floats, binned: bool) -> _Column:
     known = np.isfinite(values)
     levels = np.unique(values[known])
-    if len(levels) <= BINS:
-        cuts, below = levels.tolist(), "<="
+    if len(levels) <= BINS and not binned:
+        cuts, above = levels.tolist(), ">="
         tests: list[Any] = [(("==", cut),) for cut in cuts]
     else:
-        shares = np.arange(1, BINS) / BINS
-        found = np.quantile(values[known], shares, weights=stakes[known], method="inverted_cdf")
-        spread = np.ptp(found) or np.ptp(levels)
-        rounded = np.unique(found.round(-int(np.floor(np.log10(spread / BINS)))) + 0.0)
-        cuts, below, tests, levels = rounded.tolist(), "<", [], np.append(-np.inf, rounded)
-    tests += [((relation, cut),) for relation in (">=", below) for cut in cuts]
-    tests += [((">=", low), (below, high)) for low, high in itertools.combinations(cuts, 2)]
-    codes = np.where(known, levels.searchsorted(values, side="right") - 1, len(levels))
+        found, shares = levels[:-1], np.arange(1, BINS) / BINS
+        if len(levels) > BINS:
+            found = np.quantile(values[known], shares, weights=stakes[known], method="inverted_cdf")
+        if not binned:
+            spread = np.ptp(found) or np.ptp(levels)
+            found = found.round(-int(np.floor(np.log10(spread / BINS)))) + 0.0
+        cuts, above, tests = np.unique(found).tolist(), ">", []
+        levels = np.append(cuts, np.inf)
+    tests += [((relation, cut),) for relation in (above, "<=") for cut in cuts]
+    tests += [((above, low), ("<=", high)) for low, high in itertools.combinations(cuts, 2)]
+    codes = np.where(known, levels.searchsorted(values), len(levels))
     return _Column(codes, np.append(levels, np.nan), tests)
 
 
@@ -65,25 +69,25 @@ class _Found(NamedTuple):
 class _Search:
     """A box is (F,) numbers: for each column, that of its condition, or 0 for none."""
 
-    def __init__(self, columns: Sequence[NDArray[Any]], savings: Floats) -> None:
+    def __init__(self, columns: Sequence[NDArray[Any]], savings: Floats, binned: bool) -> None:
         best = savings.max(axis=1).clip(0)
         self._total = float(best.sum())
         stakes = best + best.mean()
-        binned = [
-            _numeric(values.astype(float), stakes)
+        coded = [
+            _numeric(values.astype(float), stakes, binned)
             if values.dtype.kind in "biuf"
             else _named(values, stakes)
             for values in columns
         ]
-        self._codes = np.column_stack([column.codes for column in binned])
+        self._codes = np.column_stack([column.codes for column in coded])
         self._conditions = [
             [Condition(at, tests) for tests in [(), *column.tests]]
-            for at, column in enumerate(binned)
+            for at, column in enumerate(coded)
         ]
-        shape = len(binned), max(map(len, self._conditions))
+        shape = len(coded), max(map(len, self._conditions))
         self._masks = np.zeros((*shape, BINS + 1), np.float32)  # the bins that a condition passes
         self._prices = np.full(shape, np.inf)
-        for at, column in enumerate(binned):
+        for at, column in enumerate(coded):
             for index, condition in enumerate(self._conditions[at]):
                 self._masks[at, index, : len(column.levels)] = condition.holds(column.levels)
                 # An earlier column wins a tie, and so does a shorter condition.
@@ -92,7 +96,12 @@ class _Search:
         self._every = np.arange(shape[0])
 
     def clause(self, box: Ints, choice: Choice) -> Clause:
-        """The box, in the terms of its columns."""
+        """The box in the terms of its columns, less any condition that keeps no case out."""
+        box = box.copy()
+        for at in np.flatnonzero(box)[::-1]:
+            passes = self._masks[self._every, box][self._every, self._codes] > 0
+            if passes[np.delete(passes, at, axis=1).all(axis=1), at].all():
+                box[at] = 0
         return Clause(tuple(self._conditions[at][box[at]] for at in np.flatnonzero(box)), choice)
 
     def best(
@@ -155,13 +164,20 @@ class _Search:
 
 
 def induce(
-    columns: Sequence[NDArray[Any]], savings: Floats, choices: Sequence[Choice], most: int
+    columns: Sequence[NDArray[Any]],
+    savings: Floats,
+    choices: Sequence[Choice],
+    most: int,
+    binned: bool,
 ) -> Rules:
-    """Up to `most` clauses. `savings` (N, C) is what each choice would save in each case."""
+    """Up to `most` clauses. `savings` (N, C) is what each choice would save in each case.
+
+    A `binned` number is the upper end of an interval, and only such ends serve as thresholds.
+    """
     if not (savings > 0).any():
         return ()
     savings = savings / savings.max()
-    search, sets = _Search(columns, savings), []
+    search, sets = _Search(columns, savings, binned), []
     # A wide first box can block better ones. So a second try charges for what others would save.
     for first in savings, 2 * savings - savings.max(axis=1, keepdims=True).clip(0):
         found: list[_Found] = []

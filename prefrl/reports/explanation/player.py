@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from prefrl.base.arrays import Floats, Ints
 from prefrl.data.trajectories import Trajectory
 from prefrl.problems.base import Problem
+from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.rules import Choice, Rules
+from prefrl.runs.comparison import gains_of
+from prefrl.runs.monte_carlo import LEARNED, interval
 
 MOST_CHOICES = 12
 STATE = "the state"
@@ -42,10 +45,37 @@ class Player(abc.ABC):
     behaviour, or else the first allowed action.
     """
 
-    problem: Problem
     baseline: Any
     names: list[str]
     choices: list[Choice]
+
+    def __init__(self, evidence: Evidence) -> None:
+        assert evidence.problem is not None
+        self.evidence, self.problem = evidence, evidence.problem
+
+    @property
+    def complete(self) -> bool:
+        """Rules must cover every case, since today's is nothing that they could fall back on."""
+        return False
+
+    def lead(self, first: Who, second: Who, rough: bool = False) -> Floats:
+        """The rows by which one's totals exceed the other's, under the same luck."""
+        ours, theirs = self.totals(first), self.totals(second, rough)
+        count = min(len(ours), len(theirs))
+        return ours[:count] - theirs[:count]
+
+    def gains(self, leads: Floats) -> Floats | None:
+        """A lead's worth: an estimate and then draws, in the evidence's `unit` if it has one."""
+        weights, draws = self.evidence.weights, self.evidence.draws
+        if np.isnan(leads[:, LEARNED]).any():
+            return None
+        if weights is None or self.evidence.unit is None:
+            weights, draws = np.zeros(0), None
+        return gains_of(leads, weights, draws)[0]
+
+    def interval(self, values: Floats) -> tuple[float, float]:
+        """The 90% interval of the mean of a column of totals."""
+        return interval(values, 0.9)
 
     @abc.abstractmethod
     def follow(self, rules: Rules) -> Any:
@@ -79,6 +109,9 @@ class Player(abc.ABC):
 def state_columns(problem: Problem) -> dict[str, NDArray[Any]]:
     """Each state's attributes, and its name if they do not tell all decisions apart."""
     labels = problem.labels
+    if labels.bins and labels.bins.tested:
+        readings = (labels.bins.readings[at] for at in labels.bins.tested)
+        return {r.name: np.array([*map(r.decode, r.typical)]) for r in readings}
     columns = {name: np.array(values) for name, values in labels.attributes.items()}
     deciding = np.flatnonzero(problem.decisions.any(axis=0)).tolist()
     described = {tuple(values[s] for values in labels.attributes.values()) for s in deciding}

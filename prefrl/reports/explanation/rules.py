@@ -21,7 +21,7 @@ RELATIONS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "==": (operator.eq, ""),
     ">=": (operator.ge, "at least "),
     "<=": (operator.le, "at most "),
-    "<": (operator.lt, "under "),
+    ">": (operator.gt, "over "),
     "in": (_among, ""),
     "not in": (lambda value, names: _among(value, names) == 0, "not "),
 }
@@ -47,7 +47,7 @@ class Condition(NamedTuple):
             + (" or ".join(other) if isinstance(other, tuple) else figure(other, 6))
             for relation, other in self.tests
         ]
-        if len(self.tests) == 2 and self.tests[1][0] == "<=":
+        if len(self.tests) == 2 and self.tests[0][0] == ">=":
             texts = [" to ".join(figure(end, 6) for _, end in self.tests)]
         return f"{names[self.column]} is {' and '.join(texts)}"
 

@@ -14,9 +14,8 @@ from prefrl.data.dataset import Dataset
 from prefrl.data.spaces import Real
 from prefrl.data.trajectories import Trajectory
 from prefrl.models.network import Network
-from prefrl.models.reward_model import RewardModel
 from prefrl.models.rule import Rule
-from prefrl.problems.base import Problem
+from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import Cases, Player, Who, commonest, observe, state_columns
 from prefrl.reports.explanation.rules import STEP, TODAY, Choice, Rules, matches
 from prefrl.runs.evaluator import Evaluator
@@ -30,10 +29,10 @@ CLUSTERS = 5  # of amounts, that rules may choose among
 class SimulatorPlayer(Player):
     """A policy is a `Network`, or a table (H, S) if states are finitely many."""
 
-    def __init__(
-        self, problem: Problem, policy: Any, baseline: Any, model: RewardModel | None, seed: int
-    ) -> None:
-        self.problem, self._policy, self._model, self._seed = problem, policy, model, seed
+    def __init__(self, evidence: Evidence, policy: Any, baseline: Any) -> None:
+        super().__init__(evidence)
+        problem = self.problem
+        self._policy, self._model, self._seed = policy, evidence.model, evidence.seed
         self.baseline = problem.playable(None) if baseline is None else baseline
         self._evaluator, space, labels = Evaluator.of(problem), problem.action_space, problem.labels
         self._bounds = space if isinstance(space, Real) else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from prefrl.base.arrays import flatten, unflatten
 from prefrl.base.text import printable
+from prefrl.data.bins import Bins, Reading
 from prefrl.data.spaces import Real
 from prefrl.problems.base import Problem
 from prefrl.reports.explanation.changes import Change, action_words
@@ -19,13 +20,24 @@ from prefrl.runs.policy_io import observation_of
 
 HEADER = '''"""Rules that prefrl made of a learned policy. Name them as rules.py:rule."""'''
 SAVED_BASELINE = "today.npz"
+READ = '''def read(column, value):
+    """A missing value or an unknown name counts as the usual one."""
+    if column in NAMES:
+        known = {name.casefold(): name for name in NAMES[column]}
+        return known.get(str(value).strip().casefold(), USUAL[column])
+    missing = str(value).strip().casefold() in ("", "-", "?", "na", "n/a", "<na>", "null", "none")
+    return USUAL[column] if missing or math.isnan(float(value)) else float(value)'''
 
 
 def python_source(player: Player, changes: Sequence[Change], always: Choice | None) -> str:
     """A module with `rule(observation, step=0)`. Today's rule may be `always` one choice."""
     problem, clauses = player.problem, [change.clause for change in changes]
     read = {condition.column for clause in clauses for condition in clause.conditions}
-    if problem.state_space.finite:
+    if bins := problem.labels.bins:
+        top, body = _from_readings(
+            [r for r in bins.readings if r.name in (player.names[at] for at in read)]
+        )
+    elif problem.state_space.finite:
         top, body = _from_table(player, changes, read)
     else:
         top, body = _from_simulator(player, always)
@@ -36,9 +48,20 @@ def python_source(player: Player, changes: Sequence[Change], always: Choice | No
         if _is_barred(problem, choice):
             tests.append(f"{_action(problem, choice)} in ALLOWED[state]")
         body += [f"# {printable(change.when or 'Otherwise')}: {printable(change.action)}"]
-        body += [f"if {' and '.join(tests or ['True'])}:", f"    return {_action(problem, choice)}"]
+        given = f"return {_action(problem, choice)}"
+        body += [f"if {' and '.join(tests)}:", f"    {given}"] if tests else [given]
+    body += ["return usual"] if tests else []
     lines = [HEADER, "", *top, "", "", "def rule(observation, step=0):"]
-    return "\n".join([*lines, *(f"    {line}" for line in [*body, "return usual"]), ""])
+    return "\n".join([*lines, *(f"    {line}" for line in body), ""])
+
+
+def _from_readings(readings: Sequence[Reading]) -> tuple[list[str], list[str]]:
+    """An observation maps a raw log's columns to values."""
+    usual = {reading.name: reading.decode(reading.usual) for reading in readings}
+    usual |= {reading.name: Bins.OTHER for reading in readings if Bins.OTHER in reading.names}
+    names = {reading.name: list(reading.names) for reading in readings if reading.names}
+    top = ["import math", "", f"USUAL = {usual!r}", f"NAMES = {names!r}", "", "", READ]
+    return top, ["x = {column: read(column, observation[column]) for column in USUAL}"]
 
 
 def _from_table(
@@ -104,7 +127,7 @@ def _from_simulator(player: Player, always: Choice | None) -> tuple[list[str], l
 
 def _is_barred(problem: Problem, choice: Choice | None) -> bool:
     """Some state does not allow it."""
-    if choice is None or not problem.state_space.finite:
+    if choice is None or problem.labels.bins or not problem.state_space.finite:
         return False
     allowed = problem.model.allowed
     return not allowed[allowed.any(axis=1), choice.action].all()

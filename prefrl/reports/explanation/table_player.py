@@ -5,11 +5,12 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import prefrl.limits as limits
 from prefrl.base.arrays import Floats, Ints
 from prefrl.data.trajectories import Trajectory
-from prefrl.problems.base import Problem
+from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import (
     Cases,
     Player,
@@ -19,7 +20,6 @@ from prefrl.reports.explanation.player import (
     state_columns,
 )
 from prefrl.reports.explanation.rules import STEP, TODAY, Choice, Rules, matches
-from prefrl.runs.learned_reward import TabularReward
 from prefrl.tabular import planning
 
 MOST_CASES = 10_000
@@ -29,29 +29,29 @@ EPISODES, STEPS = 10_000, 500_000  # that are sampled for a bad case, whichever 
 class TablePlayer(Player):
     """Rules read the columns of a state's members, of which it has one unless it is a log's bin."""
 
-    def __init__(
-        self, problem: Problem, policy: Ints, baseline: Any, reward: TabularReward | None
-    ) -> None:
+    def __init__(self, evidence: Evidence, policy: Ints, baseline: Any) -> None:
+        super().__init__(evidence)
+        problem = self.problem
         assert problem.mdp is not None
-        self.problem, self._reward, self._mdp = problem, reward, problem.mdp
+        self._reward, self._mdp = evidence.reward, problem.mdp
         self._discount, self._span = problem.discount or 1.0, problem.horizon
         if self._discount < 1:
             self._span = min(math.ceil(math.log(1e-5) / math.log(self._discount)), limits.HORIZON)
-        columns, self._members = state_columns(problem), np.arange(self._mdp.states)
-        self._sizes = np.bincount(self._members, minlength=self._mdp.states)
+        self._weights = self._discount ** np.arange(self._span)  # of a sampled episode's steps
+        columns, self._members, self._shares = self._describe()
         self._columns, self.names = list(columns.values()), [*columns, STEP]
+        self.names += [] if baseline is None or self.complete else [TODAY]
         self._policy = self._chances(policy)
-        if baseline is None and (log := problem.dataset) is not None:
-            counts = log.counts(*self._mdp.allowed.shape)
-            self.baseline = (counts / counts.sum(axis=1, keepdims=True).clip(1))[None]
-        else:
-            self.baseline = self._chances(problem.playable(None) if baseline is None else baseline)
-            self.names += [] if baseline is None else [TODAY]
+        self.baseline = self._chances(problem.playable(None) if baseline is None else baseline)
         self._flows = functools.cache(self._visits)
         self._sampled = functools.cache(self._sample)
         self._actions = commonest([self._flows(who)[0].sum(axis=(0, 1)) for who in (None, ())])
         self._flows.cache_clear()
         self.choices = [Choice(action) for action in self._actions.tolist()]
+
+    def _describe(self) -> tuple[dict[str, NDArray[Any]], Ints, Floats]:
+        """The members' columns, their states, and their shares of those states."""
+        return state_columns(self.problem), np.arange(self._mdp.states), np.ones(self._mdp.states)
 
     def _chances(self, policy: Any) -> Floats:
         if policy.dtype.kind == "f":
@@ -74,11 +74,10 @@ class TablePlayer(Player):
         steps, states = np.arange(self.problem.policy_rows)[:, None], self._members
         found = matches(rules, self._read(steps, np.arange(len(states))), (len(steps), len(states)))
         actions = np.array([*(c.choice.action if c.choice else -1 for c in rules), -1])[found]
-        step, member = np.nonzero((actions >= 0) & self._mdp.allowed[states, actions])
-        chances = np.zeros((len(steps), *self._mdp.allowed.shape))
-        cells = step, states[member], actions[step, member]
-        np.add.at(chances, cells, 1 / self._sizes[states[member]])
-        return np.asarray(chances + (1 - chances.sum(axis=2, keepdims=True)) * self.baseline)
+        votes = np.zeros((len(steps), self._mdp.states, self._mdp.actions + 1))
+        np.add.at(votes, (steps, states, actions), self._shares)  # the last is for doing as today
+        chances = self._chances(votes.argmax(axis=2)) * votes.any(axis=2, keepdims=True)
+        return np.where(chances.any(axis=2, keepdims=True), chances, self.baseline)
 
     def adopt_baseline(self, rules: Rules) -> None:
         self.baseline = self.follow(rules)
@@ -107,7 +106,7 @@ class TablePlayer(Player):
 
     def cases(self, who: Who) -> Cases:
         visits = self._flows(who)[0].sum(axis=2) * self.problem.decisions[: len(self._policy)]
-        weights = (visits / self._sizes.clip(1))[:, self._members]
+        weights = visits[:, self._members] * self._shares
         if np.count_nonzero(weights) > MOST_CASES:
             rng, total = np.random.default_rng(0), weights.sum()
             drawn = rng.multinomial(MOST_CASES, weights.ravel() / total)
@@ -144,11 +143,11 @@ class TablePlayer(Player):
         Each draw inverts a distribution function, so that the same number is the same luck.
         """
         mdp, chances, rng = self._mdp, self._played(who).cumsum(axis=2), np.random.default_rng(0)
-        count = int(np.clip(STEPS // self._span, 200, EPISODES))
+        count = int(np.clip(STEPS // len(self._weights), 200, EPISODES))
         before = np.append(0, mdp.probabilities.cumsum())
         states, live = rng.choice(mdp.states, count, p=mdp.start), np.ones(count, dtype=bool)
         steps = []
-        while live.any() and len(steps) < self._span:
+        while live.any() and len(steps) < len(self._weights):
             ends = chances[min(len(steps), len(chances) - 1), states]
             actions = (ends > rng.random((count, 1)) * ends[:, -1:]).argmax(axis=1)
             rows = (mdp.layer(len(steps)) * mdp.states + states) * mdp.actions + actions
@@ -161,7 +160,7 @@ class TablePlayer(Player):
 
     def episodes(self, who: Who) -> Floats:
         moves, outcomes = self._sampled(who)[2], self._mdp.outcomes
-        weights = self._discount ** np.arange(len(moves))[:, None] * (moves >= 0)
+        weights = self._weights[: len(moves), None] * (moves >= 0)
         totals = [
             (weights * o[moves]).sum(axis=0) for o in (() if outcomes is None else outcomes.T)
         ]
