@@ -7,7 +7,6 @@ from .dynamics import PlanningTask as PlanningTask
 from .estimation import estimate_table as estimate_table
 from .exploration import Actions as Actions
 from .model_learning import ModelLearner as ModelLearner
-from .pessimism import LogPessimism as LogPessimism
 from .pessimism import Pessimism as Pessimism
 from .prototypes import deviation as deviation
 from .replay_buffer import ReplayBuffer as ReplayBuffer
