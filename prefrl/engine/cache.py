@@ -1,7 +1,7 @@
 """Where compiled code is kept, so that it is never stale or damaged.
 
 numba notices only changes to a function's own file, but it also freezes in the functions that it
-calls and the globals that it reads. So a function's file is named by a hash of its package's
+calls and the globals that it reads. So a function's folder is named by a hash of its package's
 sources, the engine's, and everything that it names.
 """
 
@@ -39,14 +39,13 @@ class DiskCache(caching.NullCache):
     read or written, only costs a compilation.
     """
 
-    def __init__(self, function: Callable[..., Any], package: Path) -> None:
+    def __init__(self, function: Callable[..., Any], package: Path, form: object) -> None:
         base = os.environ.get("PREFRL_CACHE") or platformdirs.user_cache_dir("prefrl")
-        self._folder = Path(base) / _sources_digest(package)[:16]
-        self._code = function.__module__, function.__qualname__, *_frozen(function, set())
+        code = function.__module__, function.__qualname__, form, *_frozen(function, set())
+        self.folder = Path(base) / _sources_digest(package)[:16] / _name(code)
 
     def _file(self, signature: Any, codegen: Any) -> Path:
-        key = repr((self._code, signature, codegen.magic_tuple()))
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
+        return self.folder / f"{_name((signature, codegen.magic_tuple()))}.nbc"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
@@ -62,18 +61,22 @@ class DiskCache(caching.NullCache):
         if not (cres.lifted or cres.library.has_dynamic_globals):  # which hold addresses
             content = serialize.dumps((sig, cres._reduce()))
             with contextlib.suppress(OSError):
-                self._folder.mkdir(parents=True, exist_ok=True)
+                self.folder.mkdir(parents=True, exist_ok=True)
                 signed = hashlib.sha256(content).digest() + content
                 write_whole(self._file(sig, cres.codegen), signed)
 
 
-def keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
-    """Have numba's object cache the code of `function`, unless that was typed at a prompt."""
+def _name(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+
+
+def keep_on_disk(compiled: Any, function: Callable[..., Any], form: object) -> None:
+    """Have numba's object cache this `form` of `function`, unless that was typed at a prompt."""
     package = sys.modules.get((function.__module__ or "").partition(".")[0])
     source = Path(function.__code__.co_filename)
     if source.is_file() and package is not None:
         folder = next(iter(getattr(package, "__path__", [source])))
-        compiled._cache = DiskCache(function, Path(folder))
+        compiled._cache = DiskCache(function, Path(folder), form)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 from numba.core import config, event, types
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 
 from prefrl.engine.cache import keep_on_disk
 
@@ -21,12 +22,16 @@ if getattr(config, "DISABLE_JIT", False):
     log.warning("prefrl's engine is always compiled. NUMBA_DISABLE_JIT applies only to learners.")
 
 
-def dispatcher(function: Callable[..., Any], inline: bool, signature: Any) -> Any:
+def dispatcher(
+    function: Callable[..., Any], inline: bool, signature: Any, from_python: bool = True
+) -> Any:
     """The compiled form of `function`. An inline one does no reference counting."""
     if "flat" in function.__code__.co_names:
         raise TypeError(f"{function.__name__} uses .flat, which has no bounds checks; use .ravel()")
     options: dict[str, Any] = {"forceinline": inline, "_nrt": not inline, "no_cfunc_wrapper": True}
-    keep_on_disk(compiled := numba.njit(**SAFE, **options)(function), function)
+    options["no_cpython_wrapper"] = not from_python
+    with global_compiler_lock:  # which stops the learning clock
+        keep_on_disk(compiled := numba.njit(**SAFE, **options)(function), function, from_python)
     if signature is not None:
         compiled.compile(signature)
         compiled.disable_compile()
@@ -42,7 +47,7 @@ def callback(function: Callable[..., float], arguments: int) -> Any:
     No exception can pass through such a call, so one that is raised becomes NaN.
     """
     plain = getattr(function, "plain", function)
-    inner = dispatcher(plain, False, None)
+    inner = dispatcher(plain, False, None, from_python=False)
 
     def of_one(x: float) -> Any:
         try:
@@ -64,7 +69,9 @@ def callback(function: Callable[..., float], arguments: int) -> Any:
 
     guarded: Any = (of_one, of_two, of_three)[arguments - 1]
     signature = types.float64(*[types.float64] * arguments)
-    keep_on_disk(compiled := CFunc(guarded, (signature.args, types.float64), {}, SAFE), plain)
+    keep_on_disk(
+        compiled := CFunc(guarded, (signature.args, types.float64), {}, SAFE), plain, "callback"
+    )
     compiled.compile()
     return compiled
 
@@ -108,6 +115,11 @@ class _Watch(event.Listener):
 _watch = _Watch()
 event.register("numba:compile", _watch)
 event.register("numba:compiler_lock", _watch)
+
+
+def compiler_seconds() -> float:
+    """How long this process has spent on compiling or loading code."""
+    return _watch.seconds
 
 
 def learning_clock() -> float:

@@ -1,5 +1,6 @@
 """Compiles functions on their first call. Importing this module does not import numba."""
 
+import contextvars
 import functools
 import operator
 import os
@@ -7,6 +8,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+# If set, it is given each function that Python calls, and says what to run. See `interpreting`.
+interceptor = contextvars.ContextVar[Callable[["Compiled"], Any] | None](
+    "interceptor", default=None
+)
 
 
 class Compiled:
@@ -25,24 +32,42 @@ class Compiled:
 
         return dispatcher(self.plain, self._inline, self._signature)
 
+    @functools.cached_property
+    def _callee(self) -> Any:
+        """The same for compiled callers, without the code that unpacks Python's arguments."""
+        from prefrl.engine.compiler import dispatcher
+
+        return dispatcher(self.plain, self._inline, None, from_python=False)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+    @property
+    def __call__(self) -> Any:
+        intercept = interceptor.get()
+        return intercept(self) if intercept else self.dispatcher
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.plain, self._inline, self._signature)
+
+
+class Native(Compiled):
+    """A function of the engine. With one signature, numba's search for the right one can be
+    skipped, and its checks with it: the caller must pass arrays of the stated type."""
+
     @property
     def _numba_type_(self) -> Any:
         return self.dispatcher._numba_type_
 
     @functools.cached_property
-    def _entry(self) -> Any:
-        """With one signature, numba's search for the right one can be skipped, and its checks
-        with it: the caller must pass arrays of the stated type and dimensions."""
-        if self._signature is None:
-            return self.dispatcher
+    def compiled(self) -> Any:
+        """numba's result for that signature."""
         (compiled,) = self.dispatcher.overloads.values()
-        return compiled.entry_point
+        return compiled
 
     # A method would put a Python frame into every call, which costs as much as a short call.
-    __call__: Any = property(operator.attrgetter("_entry"))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.plain, self._inline, self._signature)
+    __call__: Any = property(operator.attrgetter("compiled.entry_point"))
 
 
 def _plain() -> bool:
@@ -72,6 +97,6 @@ def native(signature: Any, *, inline: bool = True) -> Callable[[Function], Funct
     """For the engine's own functions, which have one signature and are always compiled."""
 
     def decorate(function: Function) -> Function:
-        return cast(Function, Compiled(function, inline, signature))
+        return cast(Function, Native(function, inline, signature))
 
     return decorate

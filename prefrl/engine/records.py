@@ -1,8 +1,9 @@
 """Teaches numba to treat the address of a ctypes structure as an object with attributes."""
 
 import ctypes
+import functools
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from llvmlite import ir
@@ -20,6 +21,7 @@ SCALARS = {
 }
 # Kept outside the types, which numba pickles into its cache.
 _MEMBERS: dict[str, dict[str, tuple[int, Any]]] = {}
+_METHODS: dict[str, Any] = {}
 
 
 class Record(types.Type):
@@ -60,27 +62,32 @@ def view_type(name: str, record: Record, attributes: list[str]) -> View:
     return View(name)
 
 
-def add_method(name: str, record: Record, function: Callable[..., Any]) -> None:
-    """Make `view.name(*arguments)` call `function(record, *arguments)` in compiled code."""
+def add_method(name: str, function: Any) -> None:
+    """Make `view.name(*arguments)` call the native `function(record, *arguments)` directly."""
 
-    def typed_cast(context: Any, view: Any) -> Any:
-        return record(view), lambda context, builder, signature, values: values[0]
+    @imputils.lower_builtin(f"prefrl.{name}", View, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        compiled = function.compiled
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
 
-    unwrap = numba_api.intrinsic(typed_cast)
+    _METHODS[name] = function
 
-    def method(view: Any, *arguments: Any) -> Any:
-        return function(unwrap(view), *arguments)
 
-    options = {"forceinline": True, "_nrt": True}
-    numba_api.overload_method(View, name, strict=False, jit_options=options)(
-        lambda view, *arguments: method
-    )
+@functools.cache
+def _method_type(view: View, name: str) -> Any:
+    whole = _METHODS[name].compiled.signature
+    case = whole.replace(args=whole.args[1:], recvr=view)
+    template = templates.make_concrete_template(name, f"prefrl.{name}", [case])
+    return types.BoundFunction(template, view)
 
 
 class _Attributes(templates.AttributeTemplate):
     key = Record
 
     def generic_resolve(self, record: Record, name: str) -> Any:  # type: ignore[override]
+        if isinstance(record, View) and name in _METHODS:
+            return _method_type(record, name)
         return record.members[name][1] if name in record.members else None
 
 

@@ -141,4 +141,4 @@ _fields = [name for name in CORE.members if isinstance(getattr(CompiledWorld, na
 CompiledWorld._numba_type_ = records.view_type("prefrl.World", CORE, _fields)
 for _name, _function in (vars(episodes) | vars(batches)).items():
     if isinstance(_function, Compiled) and hasattr(CompiledWorld, _name):
-        records.add_method(_name, CORE, _function)
+        records.add_method(_name, _function)

@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from multiprocessing import resource_tracker
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
@@ -20,9 +20,7 @@ from prefrl.registry.loading import default_registry
 from prefrl.runs.composition import Composition
 from prefrl.storage.store import Row
 from prefrl.sweeps import worker
-
-if TYPE_CHECKING:
-    from prefrl.runs.run import Run
+from prefrl.sweeps.single_run import Watcher, run_once
 
 TASK_SECONDS = 0.1  # quick runs are sent, and so committed, in groups that take about this long
 MAX_TASK_RUNS = 64
@@ -51,10 +49,7 @@ class Workers:
 
 
 def dispatch(
-    work: Sequence[Work],
-    workers: Workers,
-    curves: bool,
-    on_progress: Callable[["Run"], None] | None = None,
+    work: Sequence[Work], workers: Workers, curves: bool, on_progress: Watcher | None
 ) -> Generator[list[Row], None, None]:
     """Run everything. A run that fails gives a row with its error, and the others go on."""
     runs = sum(len(item.seeds) for item in work)
@@ -88,14 +83,12 @@ def _jobs(workers: Workers) -> int:
 
 
 def _run_here(
-    work: Sequence[Work], curves: bool, on_progress: Callable[["Run"], None] | None
+    work: Sequence[Work], curves: bool, on_progress: Watcher | None
 ) -> Iterator[list[Row]]:
     for configuration, composition, seeds in work:
         for seed in seeds:
             own = composition if len(work) == len(seeds) == 1 else _own_parts(composition)
-            row, interrupted = worker.run_once(
-                configuration, own, seed, curve=curves, on_progress=on_progress
-            )
+            row, interrupted = run_once(configuration, own, seed, curves, on_progress)
             if interrupted:
                 raise Interrupted(row.live)
             yield [row]

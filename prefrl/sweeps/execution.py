@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from prefrl.base.errors import Interrupted, PluginError, PrefrlError
 from prefrl.base.warnings import collect_warnings
@@ -14,9 +14,9 @@ from prefrl.runs.identity import register, warn_of_edits
 from prefrl.storage.store import Row, Store
 from prefrl.sweeps.dispatch import Work, Workers, dispatch
 from prefrl.sweeps.experiment import Job
+from prefrl.sweeps.single_run import Watcher as Watcher
 
 log = logging.getLogger("prefrl")
-Watcher = Callable[[Any], None]  # is shown the `Run`, if that is in this process
 
 
 class Progress(NamedTuple):

@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 import attrs
 import cloudpickle
 
-from prefrl.base.errors import InputError, PrefrlError
+from prefrl.base.errors import InputError
 from prefrl.base.warnings import collect_warnings
 from prefrl.models.result import Result
 from prefrl.registry.loading import default_registry
 from prefrl.registry.plugin_files import PluginFile
-from prefrl.runs.composition import Composition
-from prefrl.storage.store import Row, encoded
+from prefrl.storage.store import Row
+from prefrl.sweeps.single_run import run_once
 
 KEPT_UNPACKED = 4
 _parcels: dict[str, bytes] = {}
@@ -98,23 +98,7 @@ def perform(task: Task) -> tuple[list[Row], float] | None:
     for seed in task.seeds:  # each gets its own learner and oracle, in case they keep state
         composition = attrs.evolve(pickle.loads(task.parts), problem=problem)
         with collect_warnings(quiet=True):  # the result takes them to the user's own process
-            row, _ = run_once(task.configuration, composition, seed, curve=task.curves)
+            row, _ = run_once(task.configuration, composition, seed, task.curves, None)
         finished = isinstance(row.live, Result) and Row.of(row.configuration, row.live)
         rows.append(finished or row._replace(live=None))
     return rows, time.perf_counter() - began
-
-
-def run_once(
-    configuration: int, composition: Composition, seed: int, **watching: Any
-) -> tuple[Row, bool]:
-    """A row with the run's `live` result or error, and whether the run was interrupted."""
-    from prefrl.runs.run import Run
-
-    run = None
-    try:
-        run = Run(composition, seed, **watching)
-        result = run.execute()
-    except PrefrlError as error:
-        answers = encoded(run.answers() if run else ())
-        return Row(configuration, seed, error=str(error), answers=answers, live=error), False
-    return Row(configuration, seed, live=result), run.interrupted
