@@ -12,9 +12,9 @@ import contextlib
 import hashlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, TypeAlias, cast
 
 import attrs
 
@@ -32,6 +32,7 @@ from prefrl import (
     World,
     limits,
     parameter,
+    read_rule,
 )
 from prefrl.toolkit import random_policy
 from prefrl_bsad.lean.bets import bet_on_edge, bet_within, new_prior
@@ -42,6 +43,7 @@ WATCHED_BATCH = 1  # anyone but a simulated rater must watch or read each contin
 PATIENCE = 20  # skips in a row after which the verdict stays open
 DUELS_PER_NAT = 3.5  # for a clear winner and a rater who errs once in ten
 SIDES = "first", "second"
+Given: TypeAlias = Policy | Callable[..., Any] | str | None
 
 
 @attrs.define
@@ -80,14 +82,18 @@ class Evidence:
         return "equivalent" if min(self.level) >= self.bar else "open"
 
 
-def _policy_or_path(given: Policy | str | os.PathLike[str] | None) -> Policy | str | None:
+def _policy_or_path(given: Given | os.PathLike[str]) -> Given:
     return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
-def _digest(given: Policy | str | None) -> str:
+def _digest(given: Given) -> str:
     """Empty for a policy, which its spec tells apart, and for a path that `adopt` will refuse."""
+    if given is None or isinstance(given, Policy):
+        return ""
+    if callable(given) or ".py:" in given:
+        return read_rule(given).code
     with contextlib.suppress(OSError, RuntimeError):
-        if isinstance(given, str) and (path := Path(given).expanduser()).is_file():
+        if (path := Path(given).expanduser()).is_file():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return ""
@@ -99,15 +105,18 @@ class Duel:
 
     It compares fresh batches of the two until one is shown to win more often, or neither to win
     more than 1/2 + `tolerance` of the time. The finding `verdict` is first, second, equivalent or
-    open. It recommends `first` if that is the winner, and otherwise `second`, the baseline.
+    open. `wins` counts the comparisons that each policy won, and `tied` the rest. It recommends
+    `first` if that is the winner, and otherwise `second`, the baseline.
     """
 
-    first: Policy | str | None = attrs.field(
+    first: Given = attrs.field(
         default=None,
         converter=_policy_or_path,
-        metadata={"help": "The challenger: a study, a saved policy or a table. Unset, random."},
+        metadata={
+            "help": "The challenger: a study, a policy's file or FILE.py:NAME. Unset, random."
+        },
     )
-    second: Policy | str | None = attrs.field(
+    second: Given = attrs.field(
         default=None,
         converter=_policy_or_path,
         metadata={"help": "The baseline, in the same forms."},
@@ -137,7 +146,8 @@ class Duel:
         world.recommend(policies[1])
         if not world.continuous and _act_alike(cast(World, world), policies):
             world.note("The two policies take the same actions, so they are equivalent.")
-            world.assess(lambda: Assessment(findings={"verdict": "equivalent", "wins": [0, 0]}))
+            findings = {"verdict": "equivalent", "wins": [0, 0], "tied": 0}
+            world.assess(lambda: Assessment(findings=findings))
             world.identified()
             return
         world.assess(lambda: self._assessment(evidence, size))
@@ -177,7 +187,8 @@ class Duel:
         else:
             finding = "There is no verdict yet, which does not show that the policies are level."
         score = f"First won {wins[0]:,}, second {wins[1]:,}, and {evidence.ties:,.0f} tied."
-        return Assessment(findings={"verdict": verdict, "wins": wins}, notes=(finding, score))
+        findings = {"verdict": verdict, "wins": wins, "tied": int(evidence.ties)}
+        return Assessment(findings=findings, notes=(finding, score))
 
 
 def _usual_size(world: BaseWorld) -> int:
@@ -186,7 +197,7 @@ def _usual_size(world: BaseWorld) -> int:
     return WATCHED_BATCH if world.rater is None else CONTINUOUS_BATCH
 
 
-def _adopted(world: BaseWorld, given: Policy | str | None, side: str) -> Any:
+def _adopted(world: BaseWorld, given: Given, side: str) -> Any:
     """The policy as the world plays it. One that is not given is drawn, to stand for chance."""
     if given is not None:
         return world.adopt(given)

@@ -102,7 +102,10 @@ def test_without_a_winner_it_keeps_the_baseline():
     level = compose(Duel(ONE, ZERO), env=dice((1,), (1,)), horizon=1)
     short = compose(Duel(ONE, ZERO), env="bandit:[0,1]", queries=5)
     assert (level.findings["verdict"], level.stop) == ("equivalent", "identified")
-    assert (short.findings, short.stop) == ({"verdict": "open", "wins": [5, 0]}, "queries")
+    assert (short.findings, short.stop) == (
+        {"verdict": "open", "wins": [5, 0], "tied": 0},
+        "queries",
+    )
     assert level.policy(0) == short.policy(0) == 0
 
 
@@ -116,7 +119,7 @@ def test_shared_seeds_show_a_small_gain_in_a_noisy_continuous_problem():
     assert (result.findings["verdict"], result.queries) == ("first", 6)
     assert result.policy([0.0]) == pytest.approx([0.1])
     same = compose(Duel(pushing(0.1), pushing(0.1)), env=Drift())
-    assert same.findings == {"verdict": "equivalent", "wins": [0, 0]}
+    assert same.findings == {"verdict": "equivalent", "wins": [0, 0], "tied": same.queries}
 
 
 def test_a_person_watches_one_continuous_episode_a_side_from_the_same_start(tmp_path):
@@ -145,7 +148,11 @@ def test_a_person_answers_it_across_sittings(tickets, tmp_path):
         assert "first" not in str(question).lower()
         lucky = "jackpot" in str(question.first)
         Interview(tmp_path / "duel.db").tell(question.id, Answer.FIRST if lucky else Answer.SECOND)
-    assert Interview(tmp_path / "duel.db").result().findings == {"verdict": "first", "wins": [6, 0]}
+    assert Interview(tmp_path / "duel.db").result().findings == {
+        "verdict": "first",
+        "wins": [6, 0],
+        "tied": 0,
+    }
 
 
 def test_an_edited_policy_file_makes_another_mix(tickets):
@@ -157,3 +164,17 @@ def test_an_edited_policy_file_makes_another_mix(tickets):
 def test_a_missing_policy_is_named():
     with pytest.raises(InputError, match=r"nowhere\.csv"):
         compose("duel:nowhere.csv")
+
+
+def test_wins_and_ties_add_up_to_the_comparisons():
+    result = compose(Duel(ONE, ZERO, batch_size=1), env=dice((0, 1), (0, 1)), horizon=1, queries=30)
+    assert 0 < result.findings["tied"] == result.queries - sum(result.findings["wins"])
+
+
+def test_a_duel_is_another_once_its_rule_is_edited(tmp_path):
+    prints = []
+    for action in 0, 1, 0:
+        (tmp_path / "habit.py").write_text(f"def rule(observation): return {action}")
+        prints.append(Duel(f"{tmp_path / 'habit.py'}:rule").fingerprint())
+    assert prints[0] == prints[2] != prints[1]
+    assert Duel(lambda observation: 0).fingerprint() != Duel(lambda observation: 1).fingerprint()
