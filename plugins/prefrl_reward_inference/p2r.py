@@ -143,9 +143,9 @@ class P2R:
             return
         if labeller.largest > FAR * labeller.bound:
             world.warn(
-                f"p2r fitted step rewards as large as {labeller.largest:.3g} and cut them to "
+                f"p2r fitted step rewards as large as {labeller.largest:g} and cut them to "
                 f"±{labeller.bound:g}, the problem's range, so the policy may be wrong. Set scale "
-                f"to {self.scale * labeller.largest / labeller.bound:.2g} or more."
+                f"to {self.scale * math.ceil(labeller.largest / labeller.bound):g} or more."
             )
         if 2 * labeller.unanimous > labeller.labels:
             world.warn(

@@ -11,6 +11,7 @@ from prefrl.analysis import reach
 from prefrl.analysis.record import Analysis, BatchRow
 from prefrl.base.arrays import Floats, Ints
 from prefrl.base.errors import InputError
+from prefrl.base.numerals import figure
 from prefrl.problems import enumeration
 from prefrl.problems.building import build_environment, build_problem, require_whole_episodes
 from prefrl.problems.tabular import TabularProblem
@@ -227,7 +228,7 @@ def _with_advice(found: Analysis, rows: list[BatchRow]) -> Analysis:
     cheapest = min(row.queries for row in working)
     choice = next(row for row in working if row.queries <= 1.5 * cheapest)
     advice = (
-        f"Use batch_size={choice.batch_size}. bsad will then ask roughly {choice.queries:,} "
+        f"Use batch_size={choice.batch_size}. bsad will then ask roughly {figure(choice.queries)} "
         "questions at its default tolerance, and bsad-lean far fewer."
     )
     if choice.probability_gap < TOLERANCE:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from prefrl.base.errors import PluginError
 from prefrl.checks.fixtures import Scripted, Slide, require, small_mdp
 from prefrl.data.declarations import Need, Offer
 from prefrl.data.trajectories import Answer
@@ -84,9 +85,9 @@ def recommends_at_any_moment(learner: Learner) -> None:
         watched.outputs.policy is not None and not any(missing),
         "it had no recommendation at some point. Call world.recommend() before the first episode.",
     )
-    unwatched, again = _run(learner)[1], _run(learner)[1]
+    unwatched = _run(learner)[1]
     require(
-        result == unwatched or unwatched != again,
+        result == unwatched or unwatched != _run(learner)[1],  # or its runs never repeat
         "reading its recommendation changed the run. That function must not draw or update.",
     )
 
@@ -94,13 +95,15 @@ def recommends_at_any_moment(learner: Learner) -> None:
 def sees_rewards_only_through_answers(learner: Learner) -> str | None:
     if _takes_numbers(learner):
         return NO_COMPARISONS
-    behaviours = []
-    for rewards_reversed in False, False, True:
+
+    def behaviour(rewards_reversed: bool) -> object:
         oracle = Scripted()
         result = _run(learner, oracle, _problem(learner, rewards_reversed=rewards_reversed))[1]
-        behaviours.append((oracle.questions, result.steps, result.policy))
-    require(behaviours[0] == behaviours[1], "this cannot be told, since its runs do not repeat.")
-    require(behaviours[0] == behaviours[2], "other rewards with the same answers changed its run.")
+        return oracle.questions, result.steps, result.policy
+
+    if (usual := behaviour(False)) != behaviour(True):
+        require(usual == behaviour(False), "this cannot be told, since its runs do not repeat.")
+        raise PluginError("other rewards with the same answers changed its run.")
     return None
 
 

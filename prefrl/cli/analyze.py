@@ -27,7 +27,7 @@ def analyze(as_json: bool, **problem: Any) -> None:
 
 
 def _view(found: "prefrl.Analysis") -> Iterator[Block]:
-    from prefrl.base.numerals import counted
+    from prefrl.base.numerals import counted, figure
 
     size = f"{counted(found.states, 'states')}, {counted(found.actions, 'actions')}, "
     size += f"discount {found.discount:g}" if found.discount else f"horizon {found.horizon:,}"
@@ -48,7 +48,7 @@ def _view(found: "prefrl.Analysis") -> Iterator[Block]:
         ("Assumption 1", f"{verdicts[found.assumption_1]} (one policy is best from every step)")
     )
     if found.batches:
-        bound = f" (Lemma 1 asks for {found.lemma_1_batch:,})" if found.lemma_1_batch else ""
+        bound = f" (Lemma 1 asks for {figure(found.lemma_1_batch)})" if found.lemma_1_batch else ""
         smallest = f"{found.smallest_batch or 'none'}{'' if found.exact else ', approximately'}"
         lines.append(("Smallest batch", smallest + bound))
     yield Facts(lines)
@@ -62,7 +62,7 @@ def _view(found: "prefrl.Analysis") -> Iterator[Block]:
                 str(row.batch_size),
                 *(f"{chance[oracle, row.batch_size]:.6f}" for oracle in oracles),
                 "the best action" if row.best_wins else other_winner[row.condorcet_winner],
-                f"{row.queries:,}",
+                figure(row.queries),
             )
             for row in found.batches
             if row.oracle == found.oracle

@@ -17,7 +17,9 @@ from prefrl.cli.sweep import run_with_progress
     help="Where to write.",
 )
 @click.option(
-    "--seeds", type=options.Count(), help="Seeds for each mix [up to 100, by experiment]."
+    "--seeds",
+    type=options.Count(),
+    help="Seeds for each mix [up to 100]. A verdict takes at least 6.",
 )
 @options.jobs_option
 def reproduce(out: Path, seeds: int | None, jobs: int | None) -> None:

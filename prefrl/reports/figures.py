@@ -29,6 +29,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -38,7 +39,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-GUIDE_DASHES = ("-", "--", ":")
+GUIDE_DASHES = ((0, (6, 3)), (0, (1, 2)))
 
 
 class Curve(NamedTuple):
@@ -198,7 +199,7 @@ def _log_axis(axes: Axes, which: str) -> None:
 
 def _draw_guides(axes: Axes, guides: Sequence[Guide]) -> None:
     for (name, x, y), dashes in zip(guides, itertools.cycle(GUIDE_DASHES)):
-        style: dict[str, Any] = {"color": "#888888", "lw": 0.8, "ls": dashes, "label": name}
+        style: dict[str, Any] = {"color": "#555555", "lw": 1, "ls": dashes, "label": name}
         if x is None:
             axes.axhline(y, **style)
         elif y is None:

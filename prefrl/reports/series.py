@@ -46,6 +46,10 @@ class Series:
         """Every run ended by itself, so its last policy stands for ever after."""
         return all(stop in STOPPED for stop in self.stops)
 
+    def mean(self, measure: str) -> float:
+        """The mean over seeds."""
+        return float(self.measures[measure].mean())
+
     def failures(self) -> list[tuple[str, str]]:
         """Each distinct error, after the seeds that had it."""
         seeds = collections.defaultdict(list)

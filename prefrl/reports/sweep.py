@@ -10,7 +10,7 @@ from prefrl.base.errors import InputError
 from prefrl.base.files import output_folder
 from prefrl.base.numerals import counted
 from prefrl.reports import figures, tables
-from prefrl.reports.intervals import Mean, band
+from prefrl.reports.intervals import Mean, band, seeds_needed
 from prefrl.reports.ranking import ranking
 from prefrl.reports.rendering import write_page, write_table
 from prefrl.reports.series import EQUAL_REGRET, Axis, Panel, load_panels, progress
@@ -47,6 +47,7 @@ class Section:
     charts: dict[tuple[str, Axis], figures.Lines]
     pictures: dict[str, str]  # a caption for each file's stem
     ranking: str
+    seeds_needed: int
 
     @property
     def headings(self) -> dict[str, str]:
@@ -76,8 +77,8 @@ def _section(number: int, panel: Panel, folder: Path) -> Section:
     if costs := _cost_charts(panel, summaries):
         figures.save(folder / f"{stem}-cost", costs[0]._replace(title=panel.caption), *costs[1:])
         pictures[f"{stem}-cost"] = "Cost at the stop, and any share of seeds that were right"
-    differences = list(tables.differences(panel))
-    return Section(panel, summaries, differences, charts, pictures, ranking(panel))
+    differences, needed = list(tables.differences(panel)), seeds_needed(tables.level_of(panel))
+    return Section(panel, summaries, differences, charts, pictures, ranking(panel), needed)
 
 
 def _cost_charts(panel: Panel, summaries: list[tables.Summary]) -> list[figures.Dots]:

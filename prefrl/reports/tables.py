@@ -1,19 +1,19 @@
 """The report's numbers: a summary of each mix, and paired differences between learners."""
 
+import enum
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from prefrl.base.arrays import Floats
 from prefrl.data.declarations import Stop
-from prefrl.reports.intervals import Mean, mean_of, share_of
+from prefrl.reports.intervals import LEVEL, Mean, mean_of, seeds_needed, share_of
 from prefrl.reports.series import EQUAL_REGRET, MEASURES, Panel, Series
 
-MIN_SEEDS_FOR_VERDICT = 6  # with fewer, even a clean sweep is not significant at 5%
 NEAR = 0.01
-MAX_ALL_PAIRS = 12  # with more learners, each is compared with the first only
+MAX_ALL_PAIRS = 12  # with more learners, each is compared with the best only
 
 
 class Summary(NamedTuple):
@@ -25,6 +25,17 @@ class Summary(NamedTuple):
     means: dict[str, Mean | None]  # MEASURES, and the shares "optimal" and "right" (or NEAR it)
 
 
+class Verdict(enum.StrEnum):
+    """What the one test of two learners finds, for the headline and for the table."""
+
+    BETTER = "better"
+    SAME = "the same"
+    UNCLEAR = "no clear difference"
+    FEW_SEEDS = "too few seeds"
+    FEW_DIFFER = "too few seeds differ"
+    FAILED = "runs failed"
+
+
 class Difference(NamedTuple):
     """`first` less `second`, on the seeds that both have."""
 
@@ -34,6 +45,7 @@ class Difference(NamedTuple):
     seeds: int
     difference: Mean
     winner: str | None
+    verdict: Verdict
 
 
 def summarise(series: Series) -> Summary:
@@ -52,39 +64,62 @@ def summarise(series: Series) -> Summary:
     return Summary(series, runs, stops, means)
 
 
-def paired(first: Series, second: Series, measure: str) -> Floats:
-    """`first` less `second`, on each seed that both have."""
+def level_of(panel: Panel) -> float:
+    """The chance of a false verdict that each pair gets, since any two could come out on top."""
+    return LEVEL / max(math.comb(sum(bool(series.seeds) for series in panel.series), 2), 1)
+
+
+def ranked(panel: Panel) -> list[Series]:
+    """The mixes with values and no failed run: by value, then by fewer queries and less play."""
+    whole = [s for s in panel.series if not (s.errors or np.isnan(s.mean("value")))]
+    return sorted(
+        whole,
+        key=lambda s: (-float(f"{s.mean('value'):.10g}"), s.mean("queries"), s.mean(panel.play)),
+    )
+
+
+def difference(first: Series, second: Series, measure: str, level: float) -> Difference | None:
+    """A paired t test. The better one has more value, or less of anything else.
+
+    A few gaps can be alike by luck, so enough seeds must differ for a sign test to say as much.
+    The runs that a learner finished need not be like those that it failed, so it is not judged.
+    """
+    key = EQUAL_REGRET if measure == "regret" else measure
     _, ours, theirs = np.intersect1d(first.seeds, second.seeds, return_indices=True)
-    mine, other = first.measures[measure][ours], second.measures[measure][theirs]
-    return np.where(np.isclose(mine, other, rtol=1e-12, atol=0), 0.0, mine - other)
-
-
-def difference(first: Series, second: Series, measure: str) -> Difference | None:
-    """There is a winner if the interval excludes 0: more value, or less of anything else."""
-    gaps = paired(first, second, EQUAL_REGRET if measure == "regret" else measure)
+    mine, other = first.measures[key][ours], second.measures[key][theirs]
+    gaps = np.where(np.isclose(mine, other, rtol=1e-12, atol=0), 0.0, mine - other)
     (low, high), (least, most) = first.possible(measure), second.possible(measure)
-    if (mean := mean_of(gaps, (low - most, high - least))) is None:
+    if (mean := mean_of(gaps, (low - most, high - least), level)) is None:
         return None
     winner = None
-    enough = len(gaps) >= MIN_SEEDS_FOR_VERDICT
-    if enough and mean.low is not None and mean.high is not None and not mean.low <= 0 <= mean.high:
+    if first.errors or second.errors:
+        verdict = Verdict.FAILED
+    elif not gaps.any():
+        verdict = Verdict.SAME
+    elif mean.low is None or mean.high is None or len(gaps) < seeds_needed(level):
+        verdict = Verdict.FEW_SEEDS
+    elif mean.low <= 0 <= mean.high:
+        verdict = Verdict.UNCLEAR
+    elif np.count_nonzero(gaps) < seeds_needed(level):
+        verdict = Verdict.FEW_DIFFER
+    else:
+        verdict = Verdict.BETTER
         winner = first.name if (mean.mean > 0) == (measure == "value") else second.name
-    return Difference(first.name, second.name, measure, len(gaps), mean, winner)
+    return Difference(first.name, second.name, measure, len(gaps), mean, winner, verdict)
 
 
 def differences(panel: Panel) -> Iterator[Difference]:
-    """For each pair of learners and each measure but time. Regret is over equal episodes."""
+    """For each measure but time, and each pair of learners. Regret is over equal episodes."""
     pairs = list(itertools.combinations(panel.series, 2))
     if len(panel.series) > MAX_ALL_PAIRS:
-        pairs = pairs[: len(panel.series) - 1]
-    for (first, second), measure in itertools.product(
-        pairs, ("value", panel.play, "queries", "regret")
-    ):
-        comparable = (
-            measure != "queries" or first.settings.oracle == second.settings.oracle != "numeric"
-        )
-        if comparable and (found := difference(first, second, measure)):
-            yield found
+        best = next(iter(ranked(panel)), panel.series[0])
+        pairs = [pair for pair in pairs if best in pair]
+    for measure in "value", panel.play, "queries", "regret":
+        for first, second in pairs:
+            both_ask = first.settings.oracle == second.settings.oracle != "numeric"
+            found = difference(first, second, measure, level_of(panel))
+            if found and (both_ask or measure != "queries"):
+                yield found
 
 
 def columns(name: str, mean: Mean | None) -> dict[str, float | None]:

@@ -9,10 +9,9 @@ import attrs
 from prefrl.base.files import output_folder, write_whole
 from prefrl.limits import SEEDS, require_count
 from prefrl.reports import figures
-from prefrl.reports.intervals import method
+from prefrl.reports.intervals import seeds_needed
 from prefrl.reports.rendering import write_page, write_table
 from prefrl.reports.series import load_panels
-from prefrl.reports.tables import MIN_SEEDS_FOR_VERDICT
 from prefrl.reproduce import bsad, ours, rlsvi
 from prefrl.reproduce.finding import ClaimTest, verdicts
 from prefrl.runs import identity
@@ -53,13 +52,12 @@ def reproduce_claims(
             count = min(len(series.seeds) for panel in panels for series in panel.series)
             findings = list(judge(panels))
             judged = list(zip(findings, verdicts(judge, panels, findings), strict=True))
-            section = {"name": name, "title": title, "seeds": count, "method": method(count)}
-            sections.append(section | {"findings": judged})
+            sections.append({"name": name, "title": title, "seeds": count, "findings": judged})
             for number, ((claim, test, measured, held, chart), verdict) in enumerate(judged, 1):
                 figures.save(scratch / f"{name}-{number}", chart)
                 row = {"experiment": name, "claim": claim, "test": test, "measured": measured}
                 rows.append(row | {"held": held, "seeds": count, "verdict": verdict})
         write_table(scratch / "claims.csv", rows)
-        title, least = "The papers' claims, measured", MIN_SEEDS_FOR_VERDICT
+        title, least = "The papers' claims, measured", seeds_needed()
         write_page(scratch, "claims.html", title=title, sections=sections, least=least)
     return folder / "index.html"

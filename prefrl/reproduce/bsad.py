@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
+from prefrl.base.numerals import figure
 from prefrl.reports.figures import Curve, Dots, Guide, Lines
 from prefrl.reports.intervals import Mean, band, mean_of
 from prefrl.reports.series import Panel, Series, log_grid
-from prefrl.reproduce.finding import Finding, by_setting, learner, mean, oracle, renamed, setting
+from prefrl.reproduce.finding import Finding, by_setting, learner, oracle, renamed, setting
 
 PAPER_MILLISECONDS = {"bsad": 171.21, "q-learning": 1090.12, "p2r": 5898.30, "regime-lcb": 4613.73}
 
@@ -16,7 +17,7 @@ PAPER_MILLISECONDS = {"bsad": 171.21, "q-learning": 1090.12, "p2r": 5898.30, "re
 def batch_sizes(panels: list[Panel]) -> Iterator[Finding]:
     for panel in panels:
         mixes = {int(setting(s.settings.learner, "batch_size")): s for s in panel.series}
-        right = {size: mean(series, "optimal") for size, series in mixes.items()}
+        right = {size: series.mean("optimal") for size, series in mixes.items()}
         shares = {f"M = {size}": Mean(share) for size, share in right.items()}
         bars = Guide("5%", 0.05), Guide("95%", 0.95)
         yield Finding(
@@ -26,7 +27,7 @@ def batch_sizes(panels: list[Panel]) -> Iterator[Finding]:
             max(right[2], right[4]) <= 0.05 and min(right[m] for m in right if m >= 16) >= 0.95,
             Dots(panel.title, "seeds that end on the best policy", shares, bars, share=True),
         )
-        cost = {size: mean(mixes[size], "episodes") for size in mixes if right[size] >= 0.95}
+        cost = {size: mixes[size].mean("episodes") for size in mixes if right[size] >= 0.95}
         cheapest = min(cost, key=lambda size: cost[size], default=0)
         costs = {f"M = {size}": mean_of(mixes[size].measures["episodes"]) for size in cost}
         least = [Guide("the cheapest", cost[cheapest])] if cost else []
@@ -90,7 +91,7 @@ def baselines(panels: list[Panel]) -> Iterator[Finding]:
             panel.chart("value", "episodes", Guide("95% of it", y=0.95 * (panel.optimum or 0))),
         )
     times = {series.name: 1000 * series.measures["seconds"] for series in panels[0].series}
-    listed = (f"{k} {t.mean():.3g} ({PAPER_MILLISECONDS[k]:,.0f})" for k, t in times.items())
+    listed = (f"{k} {figure(t.mean())} ({PAPER_MILLISECONDS[k]:,.0f})" for k, t in times.items())
     dots, ours = {name: mean_of(each) for name, each in times.items()}, times["bsad"].mean()
     yield Finding(
         "BSAD runs faster than Q-learning, P2R and REGIME (Table 2)",

@@ -8,8 +8,8 @@ import numpy as np
 
 from prefrl.registry import specs
 from prefrl.reports.figures import Curve, Dots, Lines
+from prefrl.reports.intervals import seeds_needed
 from prefrl.reports.series import Panel, Series
-from prefrl.reports.tables import MIN_SEEDS_FOR_VERDICT
 
 
 class Finding(NamedTuple):
@@ -29,7 +29,7 @@ RESAMPLINGS = 60
 def verdicts(judge: ClaimTest, panels: list[Panel], findings: list[Finding]) -> list[str]:
     """For each finding "yes" or "no", unless other seeds could well have given the other."""
     count = min(len(series.seeds) for panel in panels for series in panel.series)
-    if count < MIN_SEEDS_FOR_VERDICT:
+    if count < seeds_needed():
         return ["too few seeds to tell"] * len(findings)
 
     def resampled(series: Series, picks: list[int]) -> Series:
@@ -62,11 +62,6 @@ def learner(series: Series) -> str:
 def oracle(panel: Panel) -> str:
     """The name of the panel's oracle."""
     return panel.title.rpartition("oracle ")[2]
-
-
-def mean(series: Series, measure: str) -> float:
-    """The mean over seeds."""
-    return float(series.measures[measure].mean())
 
 
 def renamed(panel: Panel, name: Callable[[Series], str]) -> Panel:

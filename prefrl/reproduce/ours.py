@@ -7,7 +7,7 @@ import numpy as np
 from prefrl.reports.figures import Dots, Guide
 from prefrl.reports.intervals import mean_of
 from prefrl.reports.series import Panel
-from prefrl.reproduce.finding import Finding, learner, mean, renamed
+from prefrl.reproduce.finding import Finding, learner, renamed
 
 
 def answers(panels: list[Panel]) -> Iterator[Finding]:
@@ -22,20 +22,20 @@ def answers(panels: list[Panel]) -> Iterator[Finding]:
         panel.chart("value", "queries", Guide("25 answers", 25)),
     )
     lean, bsad = (series for series in panel.series if series.name.startswith("bsad"))
-    saving = mean(bsad, "queries") / mean(lean, "queries")
+    saving = bsad.mean("queries") / lean.mean("queries")
     stops = {
-        f"{series.name}, at a value of {mean(series, 'value'):.3f}": mean_of(
+        f"{series.name}, at a value of {series.mean('value'):.3f}": mean_of(
             series.measures["queries"]
         )
         for series in (lean, bsad)
     }
-    tenth = Guide("a tenth of bsad's", mean(bsad, "queries") / 10)
+    tenth = Guide("a tenth of bsad's", bsad.mean("queries") / 10)
     yield Finding(
         "bsad-lean certifies with a tenth of bsad's answers",
         "It stops after at most a tenth of the queries, at 95% of bsad's value or more.",
-        f"{mean(lean, 'queries'):,.0f} queries against {mean(bsad, 'queries'):,.0f} "
-        f"({saving:.0f}× fewer), and a value of {mean(lean, 'value'):.3f} against "
-        f"{mean(bsad, 'value'):.3f}",
-        saving >= 10 and mean(lean, "value") >= 0.95 * mean(bsad, "value"),
+        f"{lean.mean('queries'):,.0f} queries against {bsad.mean('queries'):,.0f} "
+        f"({saving:.0f}× fewer), and a value of {lean.mean('value'):.3f} against "
+        f"{bsad.mean('value'):.3f}",
+        saving >= 10 and lean.mean("value") >= 0.95 * bsad.mean("value"),
         Dots(panel.title, "queries at the stop", stops, [tenth]),
     )

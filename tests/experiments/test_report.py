@@ -151,7 +151,7 @@ def test_few_seeds_name_no_winner_and_keep_intervals_within_possible_values(tmp_
         )
 
     panel = panel_of(tmp_path, learners=[gambler, "bsad"], seeds=4)
-    assert "cannot be told from" in ranking(panel)
+    assert "too few seeds to say" in ranking(panel)
     _, low, high = tables.summarise(panel.series[0]).means["value"]
     assert (low, high) == pytest.approx((1, 1.81))
 
@@ -185,5 +185,5 @@ def test_a_continuous_report_counts_steps_and_leaves_out_what_is_unknown(tmp_pat
 def test_a_report_names_changed_parameters_and_the_cost_that_breaks_a_tie(tmp_path):
     experiment = Experiment(learners=["bsad", "bsad-lean:batch_size=auto"])
     page = sweep(experiment, tmp_path / "s.db", jobs=1).report(tmp_path).read_text(encoding="utf-8")
-    assert "bsad-lean batch_size=auto has the same value as bsad on every seed" in page
+    assert "bsad-lean batch_size=auto has the same value as bsad on that seed" in page
     assert "listed first for its fewer queries" in page

@@ -5,16 +5,16 @@ import pytest
 from prefrl import Experiment, sweep
 from prefrl.api.sweep import jobs_of
 from prefrl.reports.series import load_panels
-from prefrl.reproduce.finding import Finding, mean, verdicts
+from prefrl.reproduce.finding import Finding, verdicts
 
 
 @pytest.mark.slow
 def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
-    assert cli("reproduce", "--out", tmp_path, "--seeds", 2, "--jobs", 1).status == 0
+    assert cli("reproduce", "--out", tmp_path, "--seeds", 1, "--jobs", 1).status == 0
     with (tmp_path / "claims.csv").open(encoding="utf-8") as file:
         held = {row["claim"]: row["held"] == "True" for row in csv.DictReader(file)}
 
-    # These follow from closed forms, so two seeds are enough: a batch of 2 or 4 wins 19% or 34% of
+    # These follow from closed forms, so one seed is enough: a batch of 2 or 4 wins 19% or 34% of
     # duels under zero-one, and 57% or 63% under bt.
     small_batches = "M = 2 and 4 end on a worse policy, and large M on the best"
     assert held[f"{small_batches} (zero-one)"] and not held[f"{small_batches} (bt)"]
@@ -22,7 +22,7 @@ def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
 
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == len(held)
-    assert page.count("too few seeds to tell") == len(held) and page.count("with 2 seeds") == 8
+    assert page.count("Too few seeds to tell") == len(held) and page.count("with 1 seed.") == 8
     assert all(jobs_of(file) for file in tmp_path.glob("*.toml"))
 
 
@@ -35,7 +35,7 @@ def test_a_verdict_is_firm_only_if_other_seeds_would_give_it_too(shift, verdict,
     assert series.seeds == list(range(10))
 
     def judge(panels):
-        held = mean(panels[0].series[0], "queries") > shift * mean(series, "queries")
+        held = panels[0].series[0].mean("queries") > shift * series.mean("queries")
         return [Finding("", "", "", held, None)]
 
     assert verdicts(judge, panels, judge(panels))[0].startswith(verdict)

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import prefrl
-from prefrl import Answer, Stop
+from prefrl import Stop
 from prefrl.toolkit import random_policy, record_episode
 from prefrl_reward_inference.effects import features_of, new_effects
 from prefrl_reward_inference.ellipsoid import Ellipsoid
 from prefrl_reward_inference.lcb_q import Task, lcb_q
 from prefrl_reward_inference.regime import Model, search
 from prefrl_reward_inference.regime_lcb import Store, rescaled
-from prefrl_reward_inference.rounds import WIDTH, Rounds, explore_episode, new_ucbzero
+from prefrl_reward_inference.rounds import WIDTH, explore_episode, new_ucbzero
 
 
 def explored(world, episodes):
@@ -145,13 +145,9 @@ def test_a_lucky_jackpot_does_not_lock_in_a_bad_gamble():
         assert prefrl.compose("regime-lcb", "bt", **settings).value == pytest.approx(1)
 
 
-def test_the_store_hands_each_answer_to_the_fit_once(make_world):
-    world = make_world()
-    store = Store(world, Rounds(world, 1.0))
-    data = store.make_room()
-    data.log[:2, 0] = 2, 0
-    data.answers[:3] = [[0, 1, Answer.FIRST], [0, 1, Answer.SECOND], [0, 1, Answer.FIRST]]
-    data.used[1] = 1
-    assert store.rewards()[0, 0].argmax() == 2
-    data.used[1] = 2
-    np.testing.assert_array_equal(store.rewards(), 0)
+def test_refitting_for_a_curve_counts_no_answer_twice():
+    once, often = (
+        prefrl.compose("regime-lcb", "bt", episodes=300, curve=curve) for curve in (False, True)
+    )
+    assert once.reward_model.weights.any()
+    np.testing.assert_allclose(once.reward_model.weights, often.reward_model.weights)
