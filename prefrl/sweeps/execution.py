@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from prefrl.base.errors import Interrupted, PluginError, PrefrlError
 from prefrl.base.warnings import collect_warnings
@@ -12,11 +12,12 @@ from prefrl.models.result import Result
 from prefrl.runs.composition import Composition
 from prefrl.runs.identity import register, warn_of_edits
 from prefrl.storage.store import Row, Store
+from prefrl.sweeps import single_run
 from prefrl.sweeps.dispatch import Work, Workers, dispatch
 from prefrl.sweeps.experiment import Job
-from prefrl.sweeps.single_run import Watcher as Watcher
 
 log = logging.getLogger("prefrl")
+Watcher: TypeAlias = single_run.Watcher
 
 
 class Progress(NamedTuple):
