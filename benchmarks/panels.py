@@ -8,7 +8,7 @@ import logging
 import sys
 
 import numpy as np
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 from numpy.random import Generator
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -25,11 +25,14 @@ OWN_ANSWERS, FOLDS = 10, 5
 
 def tastes(rng: Generator, people: int, kind: str) -> Floats:
     """Only `normal` tastes are as the model of raters expects."""
+    shifts = np.zeros((people, 3))
     if kind == "two camps":
-        return TYPICAL + np.outer(rng.choice([-0.5, 1.5], people, p=[0.7, 0.3]), [1, -1, 1])
-    if kind == "skewed":
-        return TYPICAL * rng.lognormal(size=(people, 3))
-    return TYPICAL + rng.normal(size=(people, 3)) * (kind == "normal")
+        shifts += np.outer(rng.choice([-0.5, 1.5], people, p=[0.7, 0.3]), [1, -1, 1])
+    elif kind == "skewed":
+        shifts += TYPICAL * (rng.lognormal(size=(people, 3)) - 1)
+    else:
+        shifts += rng.normal(size=(people, 3)) * (kind == "normal")
+    return np.asarray(TYPICAL + shifts)
 
 
 def answered(rng: Generator, own: Floats, each: int) -> tuple[Floats, Ints, Ints]:
@@ -54,7 +57,7 @@ def intervals(kind: str, people: int, each: int) -> str:
         found = prefrl.fit(table.assign(choice=seconds + 1, rater=who))
         pairs = zip(found.weights.values(), truth, strict=True)
         covered += [weight["low"] < true < weight["high"] for weight, true in pairs]
-        differ.append(found.panel and found.panel["differ"])
+        differ.append(bool(found.panel and found.panel["differ"]))
     return f"cover {np.mean(covered):.0%}, and tastes are said to differ in {np.mean(differ):.0%}"
 
 
@@ -91,7 +94,7 @@ def real_people(path: str) -> None:
     env = MDP.from_rows(
         [(0, a, 1, 1) for a in range(5)], outcomes=dict(zip(names, np.eye(4, 5), strict=True))
     )
-    for seed in SEEDS[:2]:
+    for seed in SEEDS[:3]:
         order = pd.Series(np.random.default_rng(seed).random(len(who))).groupby(who).rank()
         held, leads = (order > OWN_ANSWERS).to_numpy(), np.zeros((3, len(who)))
         for fold in range(FOLDS):

@@ -20,7 +20,7 @@ EXPECTED = (
     "a study, or a table with the columns left, right and winner; or winner and loser; or answer, "
     "and first_X and second_X for each outcome X; or choice, and X1 and X2"
 )
-VERDICTS = "winner", "answer", "choice", "chosen"
+VERDICTS = "answer", "choice", "winner", "chosen"
 RATERS = "rater", "worker", "judge", "annotator", "respondent"
 PAIRS = ("left", "right"), ("model_a", "model_b"), ("item_a", "item_b")
 RANKED = ("winner", "loser"), ("chosen", "rejected")
@@ -138,13 +138,12 @@ def read_choices(table: Table) -> Choices:
     """The answers in a table of any form but an export's."""
     pairs = [pair for pair in (*PAIRS, *RANKED) if set(pair) <= set(table.keys)]
     verdict, rater = table.find(*VERDICTS), table.find(*RATERS, option="rater")
+    winner = table.find("winner", "chosen")
+    if pairs and winner is not None and not table.options.keys() & {"outcomes", "question"}:
+        return _items(table, pairs[0], winner, table.raters(rater))
     twins = _twins(table)
-    if pairs and verdict is not None and not twins:
-        if unfit := table.options.keys() & {"outcomes", "question"}:
-            raise InputError(f"It compares items by name, so it takes no {min(unfit)}=.")
-        return _items(table, pairs[0], verdict, table.raters(rater))
     person = table.find("id") if rater is None else rater  # as files of choice studies have it
-    if "question" in table.options or (not twins and "choice" in table.keys):
+    if "question" in table.options or not (twins or table.find("choice", "chosen") is None):
         found = _option_rows(table, table.raters(person))
     elif twins:
         found = _side_by_side(table, twins, verdict, table.raters(person))
@@ -202,6 +201,7 @@ def _twins(table: Table) -> dict[str, list[int]]:
             for name, at in firsts.items()
             if table.is_numeric(at) and (len(outcomes[name]) > 1 or SIDED.match(table.headings[at]))
         ]
+        picked = [name for name in picked if SIDED.match(table.headings[firsts[name]])] or picked
     size = max([2, *(max(outcomes[name]) + 1 for name in picked)])
     for name in picked if "question" not in table.options else ():
         headings = [table.headings[at] for at, _ in outcomes[name].values()]

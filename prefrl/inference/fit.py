@@ -240,7 +240,9 @@ class Fitter:
         own = size <= (PANEL_ITEMS if self._items else PANEL_OUTCOMES)
         own &= len(names) * size**2 <= PANEL_WORK
         x = design.x[:, :size] if own else leads.reshape(-1, 1)
-        x = np.vstack([np.zeros((count, x.shape[1])), x.toarray() if sparse.issparse(x) else x])
+        x = np.vstack(
+            [np.zeros((count, x.shape[1])), x if isinstance(x, np.ndarray) else x.toarray()]
+        )
         earlier, later = np.minimum(winner, loser), np.maximum(winner, loser)
         if not (differences := x[later * count + question] - x[earlier * count + question]).any():
             return None

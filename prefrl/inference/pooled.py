@@ -48,7 +48,7 @@ def estimate(design: Design, who: Ints, spread: float, levels: Floats) -> Estima
     weights = regress(design, spread, FINE)
     levels = np.pad(levels, (0, len(weights) - len(levels)))
     prior = np.eye(len(weights)) / spread**2
-    covariance = np.linalg.inv(design.information(weights) + prior + levels)
+    covariance: Any = np.linalg.inv(design.information(weights) + prior + levels)
     covariance -= levels @ covariance
     excess, answers = np.zeros_like(covariance), np.bincount(who + 1, design.counts)
     if np.count_nonzero(answers[1:]) > 1 and answers[1:].max() > 1:
@@ -66,10 +66,10 @@ def estimate(design: Design, who: Ints, spread: float, levels: Floats) -> Estima
 
 def with_side_bias(design: Design) -> Design:
     """With a last weight: the lead that an option has from being shown first."""
-    ones: Any = np.ones((design.x.shape[0], 1))
-    if sparse.issparse(design.x):
-        return design._replace(x=sparse.hstack([design.x, sparse.csr_array(ones)], "csr"))
-    return design._replace(x=np.hstack([design.x, ones]))
+    ones = np.ones((design.x.shape[0], 1))
+    if isinstance(design.x, np.ndarray):
+        return design._replace(x=np.hstack([design.x, ones]))
+    return design._replace(x=sparse.hstack([design.x, sparse.csr_array(ones)], "csr"))
 
 
 def against_chance(design: Design, size: int) -> tuple[float, float]:

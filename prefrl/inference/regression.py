@@ -81,7 +81,7 @@ class Design(NamedTuple):
         places = rows if groups is None else np.tile(groups, len(self.shares) - 1)
         sums = sparse.csr_array((factors, (places, rows))) @ self.x
         product = sums.T @ sums
-        return np.asarray(product.toarray() if sparse.issparse(product) else product)
+        return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
 
 
 def regress(design: Design, spread: float, slack: float, start: Floats | None = None) -> Floats:

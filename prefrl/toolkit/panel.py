@@ -67,7 +67,7 @@ def fit_panel(
     signs = np.equal(answers, Answer.FIRST) * 1.0 - np.equal(answers, Answer.SECOND)
     rows = _by_rater(raters, np.flatnonzero(signs), rng)
     x = (differences / units * signs[:, None])[rows]
-    weights = (rows >= 0) * (1.0 if counts is None else np.asarray(counts)[rows])
+    weights = np.where(rows >= 0, 1.0 if counts is None else np.asarray(counts)[rows], 0.0)
     offsets = (signs * side_bias / LOGIT)[rows]
     varied, alike = (_Posterior(x, weights, offsets, vary) for vary in (True, False))
     size, people = len(units), len(rows)
@@ -150,7 +150,8 @@ class _Posterior:
         self._shifts = shifts + DAMPING * ((slope + bend * lead) / (1 - bend * variance) - shifts)
         narrowed = 1 + precisions * variance
         site = (2 * lead * shifts + variance * shifts**2 - precisions * lead**2) / narrowed
-        return np.sum(self._counts * (np.log(chance) - (site - np.log(narrowed)) / 2), axis=-1)
+        each = np.log(chance) - (site - np.log(narrowed)) / 2
+        return np.asarray(np.sum(self._counts * each, axis=-1))
 
     def _sort_raters(self, evidence: Floats) -> None:
         """The chance of each kind for each rater. How common each kind is, is learned too."""

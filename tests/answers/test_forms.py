@@ -47,6 +47,7 @@ RECORDS = [record | {"freq": count} for record, count in zip(RECORDS, (8, 2, 0),
     "text",
     [
         "left,right,winner,count\noak,elm,left,9\noak,elm,right,1\n",
+        "model_a,model_b,winner,len_a,len_b,count\noak,elm,oak,3,4,9\noak,elm,elm,3,5,1\n",
         "winner,loser\n" + "oak,elm\n" * 9 + "elm,oak\n",
         "Chosen;Rejected;Count\noak;elm;4\nelm;oak ;1\nChosen;Rejected;Count\noak\u200b;elm;5,0\n",
         json.dumps(RECORDS, indent=1),
@@ -61,6 +62,7 @@ def test_nine_wins_in_ten_are_log_three_either_way(text):
 
 TOTALS = {
     "first_fare,second_fare,answer,count\n1,5,first,90\n1,5,second,10\n": "",
+    "first_fare,second_fare,answer,q1,q2,count\n1,5,1,3,4,90\n1,5,2,4,3,10\n": "",
     "choice,fare1,fare2,freq\nchoice1,1,5,90\nchoice2,1,5,10\n": "",
     "choice,fare_A,fare_B,n1,n2,count\nB,5,1,0,1,90\nA,5,1,1,0,10\n": ",outcomes=[fare:-]",
     "task,alt,choice,fare,count\n1,1,1,1,90\n2,1,0,1,\n1,2,0,5,\n2,2,1,5,10\n": "",
