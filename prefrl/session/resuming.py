@@ -180,12 +180,14 @@ def extended(
     if focus and not hasattr(learner, "focus"):
         raise InputError(f"{name_of(learner)} cannot focus its questions.")
     if focus or getattr(learner, "focus", None):
-        parameters["focus"] = specs.guess(specs.parse(f":f={focus or 'none'}").values["f"])
+        parameters["focus"] = specs.guess(specs.parse(f":f={focus or []}").values["f"])
     satisfied = stored and stored.stop == Stop.IDENTIFIED and queries > answered
     if satisfied and hasattr(learner, "tolerance") and Offer.EARLIER_ANSWERS in offers(learner):
         parameters["tolerance"] = None
     if parameters:
         learner = attrs.evolve(learner, **parameters)  # type: ignore[misc]
+        if hasattr(learner, "validate"):
+            learner.validate(problem.shape(budget))
         mix = changed(mix, learner=describe(learner))
     parts = {**mix.parts, "learner": learner}
     return attrs.evolve(mix, learner=learner, parts=parts, notes=tuple(notes))

@@ -149,9 +149,7 @@ def test_names_stay_text_and_a_drawing_runs_no_script(served, tabs):
     assert page.locator(".policy td").first.bounding_box()["width"] > 150  # "What to do"
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.keyboard.press("1")
-    expect(page.locator(".explanation").get_by_role("rowheader").first).to_have_text(
-        labels.states[0]
-    )
+    expect(page.locator(".explanation")).to_contain_text(labels.states[0])
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 

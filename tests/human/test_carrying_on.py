@@ -110,6 +110,18 @@ def test_a_larger_budget_asks_on_after_a_stop_at_the_tolerance(typing):
     assert Session("study.db").ask() is None
 
 
+def test_more_questions_have_their_focus_until_the_budget_is_raised_again(typing):
+    study = answered(shop(queries=3))
+    with pytest.raises(InputError, match="no outcome or state"):
+        study.ask_more(focus="colour")
+    assert study.ask() is None
+    typing("t")
+    focused = prefrl.resume("study.db", focus='["worn press with 1 waiting", late]')
+    assert (focused.queries, focused.max_queries) == (4, 8)
+    assert "worn press with 1 waiting,late]" in focused.learner.replace('"', "")
+    assert "focus=[]" in Session("study.db", queries=9).result().learner
+
+
 def test_a_learner_that_has_its_proof_says_why_it_asks_no_more(typing, cli):
     session = Session.start("study.db", "bsad:batch_size=1,tolerance=0.45", "bandit:arms=2")
     while question := session.ask():
@@ -163,3 +175,21 @@ def test_a_python_baseline_is_run_by_resume_and_never_by_reading(command):
     Path("mine.py").write_text(rule.replace("0.0", "1.0"))
     with pytest.raises(InputError, match=r"has been edited.*--baseline mine\.py:rule"):
         prefrl.resume("s.db")
+
+
+def test_statements_are_stored_replaced_and_not_counted_as_answers():
+    study = shop(queries=3, worth=["overtime=15"])
+    with pytest.raises(InputError, match="contradicts"):
+        study.state(require=["late<=2", "late>=3"])
+    assert study.ask().stated[2].worth == (15, 15)
+    study.state(["late=40..80"], ["overtime<=5"])
+
+    again = Session("study.db")
+    assert [row[1:] for row in again.ask().stated] == [
+        (None, None, None),
+        ((40, 80), None, None),
+        (None, None, 5),
+    ]
+    result = answered(again).result()
+    assert result.outcomes["overtime"] <= 5.5
+    assert result.queries == len([*prefrl.Study("study.db").table("answers")]) == 3

@@ -78,3 +78,31 @@ def test_the_terminal_offers_the_blind_test_and_carries_it_on(typing, cli):
     assert "No verdict yet. The blind test has 1 answer (1 tie)." in cli(*compose).err
     typing("d", "s")
     assert "has 1 answer (1 tie) and 1 skipped question." in cli("resume", "study.db").err
+
+
+def test_the_page_takes_what_is_known_and_asks_more_about_a_doubt(served, tabs, audit):
+    sitting = served("active", SHOP, horizon=20, queries=1, baseline="house-rule.csv")
+    page = tabs(sitting.address, phone=True)
+    page.get_by_text("do you know a price or a limit?").tap()
+    fields = {
+        "late is worth at least": 40,
+        "late is worth at most": 120,
+        "cost must be at most": 1e3,
+    }
+    for label, value in fields.items():
+        page.get_by_label(label).fill(str(value))
+    audit(page)
+    page.get_by_role("button", name="Tie").tap()
+    expect(page.get_by_role("alert")).to_contain_text("Use these")
+    page.get_by_role("button", name="Use these").tap()
+    expect(page.get_by_text("You have stated 2 things")).to_be_visible()
+    page.wait_for_selector("main:not([aria-busy])")
+    answer(page)
+
+    page.get_by_role("button", name="Show the results").tap()
+    page.wait_for_selector("main:not([aria-busy])")
+    page.locator(".ask-more").first.tap()
+    expect(page.get_by_text("Question 2 of 6")).to_be_visible()
+    result = prefrl.Session("study.db").result()
+    assert result.require == ("cost<=1000",)
+    assert 40 < -result.weights["late"]["estimate"] < 120

@@ -10,6 +10,7 @@ const UNREACHABLE =
   "that it prints.";
 const REPLACED =
   "This address is out of date: another command is listening here. Open the address that it printed.";
+const UNSAVED = "You have typed a price or a limit. Press “Use these” first.";
 const main = document.querySelector("main");
 const [said, trouble, work, rater, raters, shortcuts] = [
   "said", "trouble", "work", "rater", "raters", "shortcuts",
@@ -118,6 +119,11 @@ function press(button, more = { focus: button?.dataset.focus }) {
   if (last || !button || button.disabled) return;
   if (busy || waits) {
     if (button.dataset.key === "q" && waits) stop();
+    return;
+  }
+  const unsaved = [...main.querySelectorAll(".known input")].some((i) => i.value !== i.defaultValue);
+  if (unsaved && button.dataset.key) {
+    trouble.textContent = UNSAVED;
     return;
   }
   button.classList.add("chosen");

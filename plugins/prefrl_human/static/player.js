@@ -23,7 +23,7 @@ export function play(page) {
   if (!controls) return;
   const [button, slider, menu] = controls.children;
   const films = [...page.querySelectorAll(".film")].map(load);
-  const cursors = page.querySelectorAll(".plots .now");
+  const cursors = page.querySelectorAll(".curves .now");
   const [fps, longest] = [controls.dataset.fps, slider.max].map(Number);
   let position = 0;
   let before = null;
