@@ -203,6 +203,11 @@ class Belief:
             return RewardModel(features, reward)
         weighing = self.basis[features.blocks[OUTCOMES]].toarray().astype(float)
         draws, raters, shapes = (weighing @ self.effects).T, {}, {}
+        if self.heard:  # The weights are no surer than the model. It may not draw from the world.
+            spreads = self.shown[:, features.blocks[OUTCOMES]].toarray().std(axis=0)
+            errors = np.divide(self.discrepancy(), spreads, out=0 * spreads, where=spreads > 0)
+            normals = np.random.default_rng(0).standard_normal(draws.shape)
+            draws += normals * np.minimum(errors / len(errors) ** 0.5, draws.std(axis=0))
         if self.tastes and self.split:
             draws, own = self.tastes.weights(weighing)
             raters = {name or "": one for name, one in zip(self.answers, own, strict=False)}

@@ -119,13 +119,15 @@ class RewardTerms:
     def parts(self, weights: Floats, steps: Floats) -> dict[str, float]:
         """Each name's share of how the reward varies over some `steps` (N, size).
 
-        It is negative if the reward falls there as the thing, which is its first term, rises.
+        It is negative if the reward falls there as the thing, which is its first term, rises. The
+        action and two things together have no direction, and so no sign.
         """
         names, first, which = np.unique(self._told, return_index=True, return_inverse=True)
         steps = steps - steps.mean(axis=0)
         earned = (steps * weights) @ np.eye(len(names))[which]
         shares = earned.var(axis=0) / (earned.var(axis=0).sum() or 1)
-        signed = np.copysign(shares, (earned * steps[:, first]).sum(axis=0))
+        directed = [name != "the action" and not name.endswith(" together") for name in names]
+        signed = np.where(directed & ((earned * steps[:, first]).sum(axis=0) < 0), -shares, shares)
         ranked = np.argsort(-shares, kind="stable")
         return {str(names[i]): float(signed[i]) for i in ranked if shares[i] >= SLIGHT}
 
