@@ -94,14 +94,15 @@ class Study:
 
         A person's study gets an explanation of its policy, and so does a study of one simulated
         run that has a `baseline` or learned trade-offs. Any other gets a comparison of its runs.
-        An environment that imports a module is built only if it is given again as `env`.
+        Code is run only if it is named again: a module as `env`, and a function as `baseline`.
         """
         from prefrl.reports.explanation import write_explanation
         from prefrl.reports.studies import explained
-        from prefrl.reports.sweep import write_report
 
         with Store(self.path) as store:
             evidence = explained(store, baseline, env)
         if evidence is None:
+            from prefrl.reports.sweep import write_report
+
             return write_report(self.path, Path(out))
         return write_explanation(evidence, Path(out), [baseline])

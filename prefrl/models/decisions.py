@@ -25,14 +25,10 @@ class Decision(NamedTuple):
         return between.join(map(str, sorted({self.steps[0], self.steps[-1]})))
 
 
-def decisions(
-    policy: Policy, status: Ints | None, confidence: Floats | None, states: Ints | None = None
-) -> Iterator[Decision]:
-    """Those that can occur and have a choice, in the order of `states`, or else the start first."""
-    if states is None:
-        states = np.flatnonzero(policy.decisions.any(axis=0))
-        states = np.array(sorted(states, key=lambda s: policy.decisions[:, s].argmax()), dtype=int)
-    for state in states.tolist():
+def decisions(policy: Policy, status: Ints | None, confidence: Floats | None) -> Iterator[Decision]:
+    """Those that can occur and have a choice, in the order in which episodes can reach them."""
+    states = np.flatnonzero(policy.decisions.any(axis=0)).tolist()
+    for state in sorted(states, key=lambda state: policy.decisions[:, state].argmax()):
         steps = np.flatnonzero(policy.decisions[:, state]).tolist()
         marks = [None if status is None else Status(status[step, state]) for step in steps]
         rows = zip(policy.table[steps, state].tolist(), marks, steps, strict=True)

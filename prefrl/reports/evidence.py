@@ -32,8 +32,7 @@ class Evidence:
     title: str
     lead: str
     partial: bool = False
-    checks: Sequence[tuple[str, str]] = ()
-    specs: Sequence[tuple[str, str]] = ()  # in full, where `checks` has short names
+    specs: Sequence[tuple[str, str]] = ()
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
@@ -41,7 +40,6 @@ class Evidence:
     draws: Floats | None = None
     unvaried: tuple[str, ...] = ()  # the `names` in which no answer's sides differ
     model: RewardModel | None = None
-    raters: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
     disagreements: Sequence[Disagreement] | None = None
     verdict: Verdict | None = None  # of the blind test
     resume: str | None = None  # the command that asks more questions

@@ -37,7 +37,9 @@ def render(folder: Path, template: str, **context: object) -> str:
             printable(value) if type(value) is str and not value.isprintable() else value
         ),
     )
-    pages.filters.update(picture=picture, number=four_digits, figure=figure, percent=percent)
+    pages.filters.update(
+        picture=picture, number=four_digits, figure=figure, percent=percent, literal=repr
+    )
     pages.filters["argument"] = lambda names: shlex.quote(json.dumps(names, ensure_ascii=False))
     return pages.get_template(template).render(context)
 

@@ -26,7 +26,6 @@ from prefrl.problems.base import Problem
 from prefrl.problems.building import BuiltEnvironment, build_environment, build_problem
 from prefrl.registry.components import create
 from prefrl.reports.evidence import Disagreement, Evidence, unvaried
-from prefrl.reports.names import short_names
 from prefrl.runs.duels import VERDICTS
 from prefrl.runs.learned_reward import TabularReward
 from prefrl.runs.policy_io import PolicyLike, kept_policy
@@ -63,7 +62,7 @@ def explained(store: Store, baseline: PolicyLike | None, env: object = None) -> 
         if len(seeds) != 1 or len(families(store)) != 1:
             return None
         found = list(itertools.islice(standing_results(store), 2))
-        if len(found) != 1 or (result := found[0]).weights is None:
+        if len(found) != 1 or not ((result := found[0]).weights or result.baseline):
             return None
     if baseline is None and env is None:
         return evidence_of(store, result)
@@ -106,11 +105,9 @@ def evidence_of(
         verdict=test and verdict_of(test, ("The policy", "Today’s rule")),
         partial=result.stop == Stop.PAUSED,
         resume=f"prefrl resume {shlex.quote(store.path.name)}" if journal.exists() else None,
-        checks=[(what, short_names([spec])[spec]) for what, spec in specs],
         specs=specs,
         notes=result.notes,
         warnings=[*missing, *result.warnings],
-        raters=result.findings.get("raters") or {},
         problem=problem,
         policy=None if "verdict" in result.findings else result.policy,
         baseline=baseline,
@@ -188,7 +185,7 @@ def _disagreements(answers: Sequence[Feedback], model: RewardModel) -> Iterator[
         if feedback.answer < Answer.TIE:
             chosen, other = feedback.sides[:2][:: 1 if feedback.answer == Answer.FIRST else -1]
             weights = model.weights.copy()
-            if (own := model.raters.get(str(feedback.rater))) is not None:
+            if (own := model.raters.get(feedback.rater or "")) is not None:
                 weights[model.features.blocks["outcomes"]] = own.mean(axis=0)
             ours, theirs = (model.features.mean(trajectories(side)) for side in (chosen, other))
             if (ours - theirs) @ weights < -1e-12:

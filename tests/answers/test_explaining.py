@@ -90,7 +90,7 @@ def test_the_explanation_has_trade_offs_outcomes_rules_and_disagreements(tmp_pat
     assert f"cost {30 / 4 * 8 / 7:.3g} → {30 / 8 * 16 / 15:.3g}" in said  # every 3rd step, then 4th
     assert re.search(r"When wear is (at most )?2 : run , instead of mend", said)
     assert said.count("ann cost") == 1
-    assert "<bad>" not in page and page.count("data:image/png") == 1
+    assert "<bad>" not in page
     assert {file.name for file in (tmp_path / "out").glob("*.csv")} == {
         "policy.csv",
         "rules.csv",

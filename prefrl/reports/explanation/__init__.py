@@ -2,7 +2,6 @@
 
 import base64
 import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,12 @@ from prefrl.base.files import output_folder
 from prefrl.registry.rules import WRITTEN
 from prefrl.reports import trade_offs
 from prefrl.reports.evidence import Evidence
-from prefrl.reports.explanation.account import Account, account_of
+from prefrl.reports.explanation.account import account_of
 from prefrl.reports.explanation.downloads import downloads
 from prefrl.reports.explanation.log_player import STRETCH
 from prefrl.reports.rendering import render, write_page, write_table
 from prefrl.runs.off_policy import per_step
 from prefrl.sheets import source_of
-
-OURS = "The policy"
 
 
 class Explanation(str):
@@ -34,11 +31,9 @@ class Explanation(str):
 
 def explanation_page(evidence: Evidence) -> Explanation:
     """The page alone."""
-    with tempfile.TemporaryDirectory() as name:
-        context, files = _context(evidence, folder := Path(name))
-        page = Explanation(render(folder, "explanation.html", **context))
-        page.article = render(folder, "explanation.html", **context, embedded=True)
-    page.files = files
+    context, files = _context(evidence)
+    page = Explanation(render(Path(), "explanation.html", **context))
+    page.article, page.files = render(Path(), "explanation.html", **context, embedded=True), files
     return page
 
 
@@ -47,7 +42,7 @@ def write_explanation(evidence: Evidence, out: Path, inputs: Iterable[object]) -
     named = [os.fspath(given) for given in inputs if isinstance(given, str | os.PathLike)]
     paths = [match[1] if (match := WRITTEN.fullmatch(n)) else source_of(n)[0] for n in named]
     with output_folder(out, paths) as folder:
-        context, files = _context(evidence, folder)
+        context, files = _context(evidence)
         for name, content in files.items():
             (folder / name).write_bytes(content)
         tables = {f"{name}.csv": rows for name, rows in evidence.tables.items() if rows}
@@ -57,9 +52,9 @@ def write_explanation(evidence: Evidence, out: Path, inputs: Iterable[object]) -
     return out / "index.html"
 
 
-def _context(evidence: Evidence, folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+def _context(evidence: Evidence) -> tuple[dict[str, Any], dict[str, bytes]]:
     account = account_of(evidence)
-    files = downloads(account) if account else {}
+    files = downloads(account) if account and account.changes else {}
     tastes = {None: evidence.draws, **(evidence.model.raters if evidence.model else {})}
     return {
         "title": evidence.title,
@@ -71,17 +66,4 @@ def _context(evidence: Evidence, folder: Path) -> tuple[dict[str, Any], dict[str
             rater: list(trade_offs.sentences(evidence.names, draws, evidence.unvaried))
             for rater, draws in tastes.items()
         },
-        "frontier": account and _frontier(evidence, account, folder),
     }, files
-
-
-def _frontier(evidence: Evidence, account: Account, folder: Path) -> tuple[str, str] | None:
-    if evidence.weights is None or not account.outcomes or account.player.problem.dataset:
-        return None
-    if (found := trade_offs.frontier(account.player.problem, evidence.weights)) is None:
-        return None
-    marked = {OURS: {row.name: row.after.estimate for row in account.outcomes}}
-    if account.always is None:
-        marked["Today’s rule"] = {row.name: row.before.estimate for row in account.outcomes}
-    trade_offs.draw_frontier(folder / "trade-off", found, marked)
-    return found.names

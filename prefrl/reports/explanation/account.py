@@ -1,43 +1,26 @@
 """Every figure of an explanation, from playing the policy beside today's rule."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from prefrl.base.warnings import collect_warnings
-from prefrl.models.decisions import decisions
+from prefrl.models.decisions import Decision, decisions
 from prefrl.reports.evidence import Evidence
-from prefrl.reports.explanation.changes import (
-    Change,
-    Outcome,
-    Span,
-    action_words,
-    changes,
-    outcomes,
-)
+from prefrl.reports.explanation.changes import Change, Outcome, Span, changes, outcomes
 from prefrl.reports.explanation.distillation import disagreement, distil, simplest
 from prefrl.reports.explanation.episode import Episode, typical_episode
 from prefrl.reports.explanation.log_player import LogPlayer
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Player, likeliest
-from prefrl.reports.explanation.rules import STEP, Choice, Rules
+from prefrl.reports.explanation.rules import Choice, Rules
 from prefrl.reports.explanation.simulator_player import SimulatorPlayer
 from prefrl.reports.explanation.table_player import TablePlayer
 from prefrl.runs.monte_carlo import TOTALS
 from prefrl.runs.policy_io import adopt
 
-MOST_STATES = 1000  # in the page's table. The CSV file has them all.
-
-
-class Row(NamedTuple):
-    """What the policy does in a state, over a span of steps. `visits` is a share of all."""
-
-    state: str
-    steps: str
-    action: str
-    today: str
-    visits: float
-    confidence: float | None
-    status: str | None
+MOST_ROWS = 1000  # in the page's table. The CSV file has them all.
 
 
 class Account(NamedTuple):
@@ -50,6 +33,7 @@ class Account(NamedTuple):
     player: Player
     always: Choice | None
     today: str
+    otherwise: str
     departs: bool
     changes: list[Change]
     outcomes: list[Outcome]
@@ -59,7 +43,7 @@ class Account(NamedTuple):
     headroom: float | None
     episodes: int  # behind the figures, if they are sampled
     episode: Episode
-    rows: list[Row]
+    decisions: list[tuple[Decision, str]]  # of a tabular policy, each with today's actions
 
 
 def account_of(evidence: Evidence) -> Account | None:
@@ -77,12 +61,13 @@ def account_of(evidence: Evidence) -> Account | None:
 def _account(player: Player) -> Account:
     evidence, problem, always = player.evidence, player.problem, None
     logged = evidence.baseline is None and problem.dataset is not None
-    today = "the logged behaviour" if logged else "today’s rule"
+    today, otherwise = "the logged behaviour" if logged else "today’s rule", "as today"
     if evidence.baseline is None and not logged:
         player.adopt_baseline(single := simplest(player))
         always = single[0].choice
         assert always is not None
-        today = f"always “{action_words(problem, always)}”"
+        otherwise = always.words(problem.labels)
+        today = f"always “{otherwise}”"
     departs = any(player.cases(who).usual.max(initial=0) > 1e-12 for who in (POLICY, AS_TODAY))
     rules = distil(player) if departs and not evidence.tuned else ()
     gain = player.gains(player.lead(POLICY, AS_TODAY))
@@ -91,6 +76,7 @@ def _account(player: Player) -> Account:
         player=player,
         always=always,
         today=today,
+        otherwise=otherwise,
         departs=departs,
         changes=changes(player, rules) if rules else [],
         outcomes=outcomes(player, rules),
@@ -104,7 +90,7 @@ def _account(player: Player) -> Account:
         headroom=_headroom(evidence, player),
         episodes=0 if problem.mdp else len(player.totals(POLICY)),
         episode=typical_episode(player, rules),
-        rows=_rows(evidence, player),
+        decisions=list(itertools.islice(_decisions(player), MOST_ROWS)),
     )
 
 
@@ -128,29 +114,11 @@ def _headroom(evidence: Evidence, player: Player) -> float | None:
     return float(evidence.loss_bound * span / (ours - today)) if ours > today else None
 
 
-def _rows(evidence: Evidence, player: Player) -> list[Row]:
-    """A tabular policy's decisions, the most frequent states first."""
-    policy = evidence.policy
-    if policy is None or policy.network is not None:
-        return []
-    cases, often = player.cases(POLICY), np.zeros(policy.table.shape)
-    steps = cases.columns[player.names.index(STEP)].clip(max=len(often) - 1)
-    np.add.at(often, (steps, cases.states), cases.weights / cases.weights.sum())
-    states = np.argsort(-often.sum(axis=0), kind="stable")
-    states = states[policy.decisions[:, states].any(axis=0)][:MOST_STATES]
-    today, labels, rows = likeliest(player.baseline), policy.labels, []
-    for row in decisions(policy, evidence.status, evidence.confidence, states):
-        usual = today[np.minimum(row.steps, len(today) - 1), row.state]
-        whole = policy.decisions[:, row.state].sum() == len(row.steps)
-        rows.append(
-            Row(
-                state=labels.state(row.state),
-                steps="any" if whole else row.span(" to "),
-                action=labels.action(row.action),
-                today=" or ".join(map(labels.action, np.unique(usual).tolist())),
-                visits=float(often[row.steps, row.state].sum()),
-                confidence=row.confidence,
-                status=None if row.status is None else row.status.name.lower(),
-            )
-        )
-    return rows
+def _decisions(player: Player) -> Iterator[tuple[Decision, str]]:
+    evidence = player.evidence
+    if (policy := evidence.policy) is None or policy.network is not None:
+        return
+    today = likeliest(player.baseline)
+    for row in decisions(policy, evidence.status, evidence.confidence):
+        usual = set(today[np.minimum(row.steps, len(today) - 1), row.state].tolist()) - {row.action}
+        yield row, " or ".join(map(policy.labels.action, sorted(usual)))

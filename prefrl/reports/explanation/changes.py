@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from prefrl.base.arrays import Bools, Floats
-from prefrl.base.numerals import figure
-from prefrl.problems.base import Problem
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player, Who
-from prefrl.reports.explanation.rules import STEP, Choice, Clause, Rules, matches, without
+from prefrl.reports.explanation.rules import Clause, Rules, matches, without
 from prefrl.runs.monte_carlo import TOTALS
 
 SURE = 0.95  # the chance under which a change is in doubt
+FEW = 30  # records, under which a change may have been chosen for their luck, and gets no chance
 MOST_FOCUS = 20  # states
 BAD = 0.1  # the share of episodes that make a bad case
 
@@ -68,12 +67,13 @@ class Change(NamedTuple):
     chance: float | None
     risk: float  # what following it may be expected to lose
     flip: Flip | None
+    records: int | None  # in a log, if they are too few to judge it by
     focus: list[str]  # the states or the outcome that more questions should be about
 
     @property
     def doubtful(self) -> bool:
         """It may well be wrong."""
-        return self.chance is not None and self.chance < SURE
+        return self.records is not None or (self.chance is not None and self.chance < SURE)
 
 
 def outcomes(player: Player, rules: Who) -> list[Outcome]:
@@ -118,6 +118,10 @@ def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools)
         if problem.state_space.finite:
             chance = _confidence(player, cases, here)
         risk = often * (1 - (chance or 0))
+    gain = None if draws is None else Span.of_draws(draws)
+    if (records := player.records(cases.states[here], cases.weights[here], clause.choice)) < FEW:
+        chance, flip, gain = None, None, gain and Span(gain.estimate)
+        risk = abs(gain.estimate) / 2 if gain and evidence.unit else often / 2
     focus = [flip.outcome] if flip else []
     if problem.state_space.finite:
         visits = np.bincount(cases.states[here], cases.weights[here])
@@ -128,10 +132,11 @@ def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools)
     return Change(
         clause=clause,
         when=clause.words(player.names),
-        action=action_words(problem, clause.choice),
-        instead=[action_words(problem, choice) for choice in usual],
+        action=clause.choice.words(problem.labels),
+        instead=[choice.words(problem.labels) for choice in usual],
         often=often,
-        gain=None if draws is None else Span.of_draws(draws),
+        gain=gain,
+        records=round(records) if records < FEW else None,
         chance=chance,
         risk=risk,
         flip=flip,
@@ -160,19 +165,6 @@ def _confidence(player: Player, cases: Cases, here: Bools) -> float | None:
     evidence = player.evidence
     if evidence.confidence is None or not here.any():
         return None
-    steps = cases.columns[player.names.index(STEP)].clip(max=len(evidence.confidence) - 1)
+    steps = cases.columns[-1].clip(max=len(evidence.confidence) - 1)
     sure = evidence.confidence[steps, cases.states]
     return float(np.average(sure[here], weights=cases.weights[here]))
-
-
-def action_words(problem: Problem, choice: Choice) -> str:
-    """An action's name, or the amounts of its parts."""
-    labels, action = problem.labels, choice.action
-    if not isinstance(action, tuple):
-        return labels.action(action) if labels.actions else f"action {labels.action(action)}"
-    amounts = [("+" if choice.relative and a >= 0 else "") + figure(a) for a in action]
-    if labels.actions:
-        amounts = [f"{name} {amount}" for name, amount in zip(labels.actions, amounts, strict=True)]
-    return ("shift today’s action by " if choice.relative else "set the action to ") + ", ".join(
-        amounts
-    )

@@ -34,8 +34,7 @@ def _named(values: NDArray[Any], stakes: Floats) -> _Column:
     tests: list[Any] = [(("in", (name,)),) for name in listed]
     tests += [(("not in", (name,)),) for name in listed]
     if len(listed) <= 8:
-        pairs = itertools.combinations(listed, 2)
-        tests += [((relation, pair),) for pair in pairs for relation in ("in", "not in")]
+        tests += [(("in", pair),) for pair in itertools.combinations(listed, 2)]
     return _Column(np.minimum(order.argsort()[codes], BINS), names[order[: BINS + 1]], tests)
 
 

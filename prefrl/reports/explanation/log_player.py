@@ -11,6 +11,7 @@ from prefrl.base.arrays import Floats, Ints
 from prefrl.planners.estimation import habit_of
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import POLICY, Who
+from prefrl.reports.explanation.rules import Choice
 from prefrl.reports.explanation.table_player import TablePlayer
 from prefrl.runs import off_policy
 from prefrl.runs.monte_carlo import LEARNED, TOTALS
@@ -82,6 +83,12 @@ class LogPlayer(TablePlayer):
             return super().gains(leads)
         names = self.problem.labels.outcomes
         return off_policy.gains_from(leads[:, TOTALS], names, self.evidence.model, False)[0]
+
+    def records(self, states: Ints, weights: Floats, choice: Choice) -> float:
+        """Kish's effective sample size."""
+        counts = self._log.counts(self._mdp.states, self._mdp.actions)[:, choice.action]
+        use = np.bincount(states, weights, len(counts)) * (counts > 0)
+        return float(use.sum() ** 2 / (use**2 / counts.clip(1)).sum()) if use.any() else 0.0
 
     def interval(self, values: Floats) -> tuple[float, float]:
         mean, margin = float(values.mean()), float(off_policy.margin(values))

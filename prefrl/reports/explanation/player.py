@@ -1,6 +1,7 @@
 """What an explanation needs of a problem: to play the policy, today's rule, and rules between."""
 
 import abc
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,6 +47,7 @@ class Player(abc.ABC):
     """
 
     baseline: Any
+    _policy: Any
     names: list[str]
     choices: list[Choice]
 
@@ -57,6 +59,9 @@ class Player(abc.ABC):
     def complete(self) -> bool:
         """Rules must cover every case, since today's is nothing that they could fall back on."""
         return False
+
+    def _played(self, who: Who) -> Any:
+        return self._policy if who is None else self.follow(who)
 
     def lead(self, first: Who, second: Who, rough: bool = False) -> Floats:
         """The rows by which one's totals exceed the other's, under the same luck."""
@@ -72,6 +77,10 @@ class Player(abc.ABC):
         if weights is None or self.evidence.unit is None:
             weights, draws = np.zeros(0), None
         return gains_of(leads, weights, draws)[0]
+
+    def records(self, states: NDArray[Any], weights: Floats, choice: Choice) -> float:
+        """How many records it is known by, what a choice does in states that count so much."""
+        return math.inf
 
     def interval(self, values: Floats) -> tuple[float, float]:
         """The 90% interval of the mean of a column of totals."""

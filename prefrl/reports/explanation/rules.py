@@ -8,8 +8,9 @@ import numpy as np
 
 from prefrl.base.arrays import Ints
 from prefrl.base.numerals import figure
+from prefrl.data.labels import Labels
 
-STEP, TODAY = "the step", "today’s action"  # the last two columns that a condition can read
+STEP = "the step"  # the last column that a condition can read
 
 
 def _among(value: Any, names: Sequence[str]) -> Any:
@@ -42,14 +43,13 @@ class Condition(NamedTuple):
 
     def words(self, names: Sequence[str]) -> str:
         """Such as "waiting is at least 3"."""
-        texts = [
-            RELATIONS[relation][1]
-            + (" or ".join(other) if isinstance(other, tuple) else figure(other, 6))
-            for relation, other in self.tests
-        ]
-        if len(self.tests) == 2 and self.tests[0][0] == ">=":
-            texts = [" to ".join(figure(end, 6) for _, end in self.tests)]
-        return f"{names[self.column]} is {' and '.join(texts)}"
+        if len(self.tests) == 2:
+            (relation, low), (_, high) = self.tests
+            start = f"{figure(low, 6)} to" if relation == ">=" else f"over {figure(low, 6)}, up to"
+            return f"{names[self.column]} is {start} {figure(high, 6)}"
+        ((relation, other),) = self.tests
+        text = " or ".join(other) if isinstance(other, tuple) else figure(other, 6)
+        return f"{names[self.column]} is {RELATIONS[relation][1]}{text}"
 
 
 class Choice(NamedTuple):
@@ -57,6 +57,16 @@ class Choice(NamedTuple):
 
     action: int | tuple[float, ...]
     relative: bool = False
+
+    def words(self, labels: Labels) -> str:
+        """An action's name, or the amounts of its parts."""
+        if not isinstance(self.action, tuple):
+            name = labels.action(self.action)
+            return name if labels.actions else f"action {name}"
+        amounts = [("+" if self.relative and a >= 0 else "") + figure(a) for a in self.action]
+        if labels.actions:
+            amounts = [*map(" ".join, zip(labels.actions, amounts, strict=True))]
+        return f"{'shift today’s action by' if self.relative else 'set'} {', '.join(amounts)}"
 
 
 class Clause(NamedTuple):
@@ -82,6 +92,12 @@ def matches(rules: Rules, columns: Sequence[Any], shape: tuple[int, ...]) -> Int
             applies &= condition.holds(columns[condition.column])
         found[applies] = index
     return found
+
+
+def chosen(rules: Rules, columns: Sequence[Any], shape: tuple[int, ...]) -> Ints:
+    """For each case, the one of finitely many actions that the rules choose, or -1."""
+    actions = [clause.choice.action if clause.choice else -1 for clause in rules]
+    return np.asarray(np.array([*actions, -1])[matches(rules, columns, shape)])
 
 
 def without(rules: Rules, index: int) -> Rules:

@@ -17,7 +17,7 @@ from prefrl.models.network import Network
 from prefrl.models.rule import Rule
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import Cases, Player, Who, commonest, observe, state_columns
-from prefrl.reports.explanation.rules import STEP, TODAY, Choice, Rules, matches
+from prefrl.reports.explanation.rules import STEP, Choice, Rules, chosen
 from prefrl.runs.evaluator import Evaluator
 
 PRACTICE_SEED = 2**61  # added, so that the episodes that choose rules are not those reported
@@ -34,15 +34,13 @@ class SimulatorPlayer(Player):
         problem = self.problem
         self._policy, self._model, self._seed = policy, evidence.model, evidence.seed
         self.baseline = problem.playable(None) if baseline is None else baseline
-        self._evaluator, space, labels = Evaluator.of(problem), problem.action_space, problem.labels
+        self._evaluator, space = Evaluator.of(problem), problem.action_space
         self._bounds = space if isinstance(space, Real) else None
         self._table = state_columns(problem) if problem.state_space.finite else {}
-        self._action_names = np.array([*map(labels.action, range(space.size * space.finite))])
         self._practised = functools.cache(self._practise)
         self._fresh = functools.cache(self._sample)
         steps = self._steps(None)
         self.names = [*observe(problem, steps.states), STEP]
-        self.names += [] if baseline is None or self._bounds else [TODAY]
         self._length = len(steps.states) / len(steps)
         if self._bounds:
             today = self._act(self.baseline, steps.states, steps.clock)
@@ -52,9 +50,6 @@ class SimulatorPlayer(Player):
             uses = [np.bincount(self._steps(who).actions, None, space.size) for who in (None, ())]
             self.choices = [Choice(action) for action in commonest(uses).tolist()]
 
-    def _played(self, who: Who) -> Any:
-        return self._policy if who is None else self.follow(who)
-
     def _act(self, policy: Any, states: NDArray[Any], steps: Ints) -> Any:
         return (
             policy[steps.clip(max=len(policy) - 1), states]
@@ -62,9 +57,8 @@ class SimulatorPlayer(Player):
             else policy(states, steps)
         )
 
-    def _read(self, states: NDArray[Any], steps: Any, today: Any) -> list[Any]:
-        seen = [column[states] for column in self._table.values()] or states.T
-        return [*seen, steps, *([self._action_names[today]] if TODAY in self.names else [])]
+    def _read(self, states: NDArray[Any], steps: Any) -> list[Any]:
+        return [*([column[states] for column in self._table.values()] or states.T), steps]
 
     def _chosen(self, choice: Choice, today: Any) -> Any:
         if self._bounds is None:
@@ -77,14 +71,12 @@ class SimulatorPlayer(Player):
             return baseline
         if self._table:
             steps, states = np.indices(baseline.shape)
-            found = matches(rules, self._read(states, steps, baseline), baseline.shape)
-            actions = np.array([*(c.choice.action if c.choice else -1 for c in rules), -1])[found]
+            actions = chosen(rules, self._read(states, steps), baseline.shape)
             usable = (actions >= 0) & self.problem.model.allowed[states, actions]
             return np.where(usable, actions, baseline)
 
         def act(observation: Floats, step: int) -> Any:
-            today = baseline(observation, step)
-            facts = self._read(observation, step, today)
+            today, facts = baseline(observation, step), [*observation.tolist(), step]
             for conditions, choice in rules:
                 if all(condition.holds(facts[condition.column]) for condition in conditions):
                     return self._chosen(choice, today) if choice else today
@@ -127,9 +119,7 @@ class SimulatorPlayer(Player):
         same = [(today == a).reshape(len(clock), -1).all(axis=1) for a in taken[:-1]]
         weights = (self.problem.discount or 1.0) ** clock / len(steps)
         choices, shares = np.column_stack(regrets[:-1]), np.column_stack(same).astype(float)
-        return Cases(
-            self._read(states, clock, today), states, weights, choices, regrets[-1], shares
-        )
+        return Cases(self._read(states, clock), states, weights, choices, regrets[-1], shares)
 
     def practice(self, who: Who) -> Floats:
         steps = self._steps(who)

@@ -16,10 +16,9 @@ from prefrl.reports.explanation.player import (
     Player,
     Who,
     commonest,
-    likeliest,
     state_columns,
 )
-from prefrl.reports.explanation.rules import STEP, TODAY, Choice, Rules, matches
+from prefrl.reports.explanation.rules import STEP, Choice, Rules, chosen
 from prefrl.tabular import planning
 
 MOST_CASES = 10_000
@@ -40,7 +39,6 @@ class TablePlayer(Player):
         self._weights = self._discount ** np.arange(self._span)  # of a sampled episode's steps
         columns, self._members, self._shares = self._describe()
         self._columns, self.names = list(columns.values()), [*columns, STEP]
-        self.names += [] if baseline is None or self.complete else [TODAY]
         self._policy = self._chances(policy)
         self.baseline = self._chances(problem.playable(None) if baseline is None else baseline)
         self._flows = functools.cache(self._visits)
@@ -59,21 +57,14 @@ class TablePlayer(Player):
         chosen = policy[: self.problem.policy_rows, :, None] == np.arange(self._mdp.actions)
         return np.asarray(chosen & self._mdp.allowed, dtype=float)
 
-    def _played(self, who: Who) -> Floats:
-        return self._policy if who is None else self.follow(who)
-
     def _read(self, steps: Ints, members: Ints) -> list[Any]:
-        columns = [*(column[members] for column in self._columns), steps]
-        if TODAY in self.names:
-            names = np.array([*map(self.problem.labels.action, range(self._mdp.actions))])
-            today = likeliest(self.baseline)
-            columns.append(names[today[np.minimum(steps, len(today) - 1), self._members[members]]])
-        return columns
+        return [*(column[members] for column in self._columns), steps]
 
     def follow(self, rules: Rules) -> Floats:
         steps, states = np.arange(self.problem.policy_rows)[:, None], self._members
-        found = matches(rules, self._read(steps, np.arange(len(states))), (len(steps), len(states)))
-        actions = np.array([*(c.choice.action if c.choice else -1 for c in rules), -1])[found]
+        actions = chosen(
+            rules, self._read(steps, np.arange(len(states))), (len(steps), len(states))
+        )
         votes = np.zeros((len(steps), self._mdp.states, self._mdp.actions + 1))
         np.add.at(votes, (steps, states, actions), self._shares)  # the last is for doing as today
         chances = self._chances(votes.argmax(axis=2)) * votes.any(axis=2, keepdims=True)
