@@ -14,7 +14,8 @@ from prefrl.tabular.table import MDP
 
 UNRECORDED = "(end)"  # a last state of this name stands for next states that the log lacks
 KNOTS = 0.1, 0.3, 0.5, 0.7, 0.9  # the quantiles at which the value may bend along a reading
-RIDGE = 3.0
+RIDGE = 10.0
+DAMPING = 0.1  # a share of Bellman residual minimisation, as LSTD alone diverges off policy
 LOOKAHEAD = 0.98  # the discount of the values whose slopes are fitted
 MOST_WEIGHT = 10  # of a step whose action the policy takes far more often than the log
 MOST_FITTED = 50_000  # steps
@@ -109,24 +110,35 @@ def corrections(log: Dataset, labels: Labels, policy: Floats) -> Floats:
     def splines(points: Floats) -> Floats:
         return np.hstack([points, *(np.maximum(points - knot, 0) for knot in knots)])
 
-    def features(bins: Any, points: Floats) -> Any:
-        return sparse.hstack([sparse.eye_array(states).tocsr()[bins], splines(points)]).tocsr()
+    here, there, going = log.states[rows], log.next_states[rows], LOOKAHEAD * ~log.ends[rows, None]
+    cells = here, log.actions[rows]
+    ratios = policy[cells] / habit_of(log, states, actions)[cells]
+    means = sparse.csr_array((ratios, (here, np.arange(len(rows)))), (states, len(rows)))
+    means = sparse.diags_array(1 / np.maximum(means.sum(axis=1), 1e-100)) @ means
+    moves = means @ sparse.csr_array(
+        (going[:, 0], (np.arange(len(rows)), there)), means.shape[::-1]
+    )
 
-    now = features(log.states[rows], points[rows])
-    then = features(log.next_states[rows], points[following[rows]])
-    cells = log.states[rows], log.actions[rows]
-    ratios = np.minimum(policy[cells] / habit_of(log, states, actions)[cells], MOST_WEIGHT)
-    weighted = now.T * ratios
-    system = weighted @ (now - then * (LOOKAHEAD * ~log.ends[rows])[:, None])
-    ridge = np.where(np.arange(now.shape[1]) < states, 1e-9, RIDGE)
-    slopes = np.linalg.solve(system.toarray() + np.diag(ridge), weighted @ amounts[rows])[states:]
+    def surprises(paid: Floats) -> Floats:
+        """The errors that remain when the bins' constants have explained what they can."""
+        values = np.linalg.solve(np.eye(states) - moves.toarray(), means @ paid)
+        return np.asarray(paid + going * values[there] - values[here])
+
+    now = splines(points[rows])
+    changes = surprises(now - going * splines(points[following[rows]]))
+    instruments = (1 - DAMPING) * (now - (means @ now)[here]) + DAMPING * changes
+    weighted = instruments.T * np.minimum(ratios, MOST_WEIGHT)
+    system = weighted @ changes + RIDGE * np.eye(now.shape[1])
+    slopes = np.linalg.solve(system, weighted @ surprises(amounts[rows]))
 
     pieces = np.array_split(points, 1 + len(points) // MOST_FITTED)
     values = np.vstack([splines(piece) @ slopes for piece in pieces])
     sizes = np.maximum(np.bincount(log.states, minlength=states), 1)
-    means = np.column_stack([np.bincount(log.states, v[:count], states) / sizes for v in values.T])
-    after = (values[following] - means[log.next_states]) * ~log.ends[:, None]
-    return np.asarray(after - (values[:count] - means[log.states]))
+    middles = np.column_stack(
+        [np.bincount(log.states, v[:count], states) / sizes for v in values.T]
+    )
+    after = (values[following] - middles[log.next_states]) * ~log.ends[:, None]
+    return np.asarray(after - (values[:count] - middles[log.states]))
 
 
 def estimate_table(log: Dataset, states: int, actions: int, labels: Labels) -> MDP:

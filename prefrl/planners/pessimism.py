@@ -1,74 +1,35 @@
 """Pessimism about a table that was estimated from a log."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from prefrl.base.arrays import Floats, Singles
-from prefrl.data.dataset import Dataset
+from prefrl.data.bins import Bins
 from prefrl.models.features import Features
 from prefrl.planners.dynamics import Penalty
 from prefrl.tabular import planning
 from prefrl.tabular.table import MDP
 
 ERRORS = 1.0  # standard errors that are taken off each action's value
+FREEDOM = 5  # the least that is left over by the trends, for values to be pooled
 ROUNDS = 2  # of planning, and measuring the errors under that plan
 PRIOR = 10  # records that an action's pooled variance counts for in each state
-LUCK = 1.5  # widens them for an assessment, as they leave out the noise of a step's own outcomes
+LUCK = 1.5  # widens them for an assessment, as they are estimates too
 THIN = 8  # logged steps for each action, on average, under which a state is too thin to judge
-UNSEEN = 0.2  # the least noise of a step, as a share of the spread of the values that it leads to
-
-
-class LogPessimism:
-    """Lowers an action's value by its standard error, and values a state where the log simply
-    stops like the worst state that it goes on from."""
-
-    def __init__(self, mdp: MDP, log: Dataset) -> None:
-        counts = log.counts(mdp.states, mdp.actions)
-        self._counts = counts.ravel().astype(np.float32)
-        self._arrivals = (self._counts @ mdp.onward[0]).astype(np.float32)
-        self._freedom = max(int(counts.sum() - np.count_nonzero(counts)), 1)
-        self._thinness = (1 / np.sqrt(np.maximum(counts, 1)))[..., None].astype(np.float32)
-
-        self.thin = counts.sum(axis=1) < THIN * mdp.actions  # (S,)
-        self._live = mdp.allowed.any(axis=1)
-        finals = log.next_states[log.offsets[1:] - 1]
-        unknown = ~self._live & (np.bincount(finals[log.terminated], minlength=mdp.states) == 0)
-        # A log that marks no endings may still have some: states where it stops time and again.
-        doubt = 1 if log.terminated.any() else 3 / (2 + np.bincount(finals, minlength=mdp.states))
-        stubs = mdp.expect((unknown * doubt)[mdp.next_states])
-        self._stubs = stubs[0, ..., None].astype(np.float32)
-
-    def pessimism(self, later: Singles, means: Singles) -> Singles:
-        """What to take off Q, given the next step's values (S, P) and their `means` (S, A, P)."""
-        worst = np.minimum(later[self._live].min(axis=0), 0)
-        return np.asarray(ERRORS * self._errors(later, means) - self._stubs * worst)
-
-    def luck(self, count: int) -> Penalty:
-        """The same for `count` tables that the log might as well have come from."""
-        # A generator of its own, as an assessment may not draw from the world's.
-        shape = *self._thinness.shape[:2], count
-        normals = LUCK * np.random.default_rng(0).standard_normal(shape, np.float32)
-        return lambda later, means: normals * self._errors(later, means)
-
-    def _errors(self, later: Singles, means: Singles) -> Singles:
-        """(S, A, P): standard errors, from a step's noise pooled over the whole log."""
-        squares = self._arrivals @ later**2
-        within = squares - self._counts @ means.reshape(len(self._counts), -1) ** 2
-        steps = max(float(self._arrivals.sum()), 1.0)
-        overall = np.maximum(squares / steps - (self._arrivals @ later / steps) ** 2, 0)
-        variance = np.maximum(within / self._freedom, UNSEEN**2 * overall)
-        return np.asarray(self._thinness * np.sqrt(variance))
+UNSEEN = 0.2  # the least noise of a step, as a share of the spread of the logged advantages
 
 
 class Plan(NamedTuple):
     """`q` is (rows, S, A). `errors` (S, A) are standard errors of what a step leads to, and
-    `blanks` (S, A) is what may be lost where the log simply stops."""
+    `offsets` (S, A) is all else that was taken off. `pool` is how estimates (S, A) were pooled."""
 
     q: Floats
     errors: Floats
-    blanks: Floats
+    offsets: Floats
+    pool: Callable[[Floats], Floats]
 
 
 def best_q(mdp: MDP, rewards: Floats, horizon: int, discount: float | None) -> Floats:
@@ -107,6 +68,7 @@ def plan_pessimistically(
     known = ~going | live[log.next_states]
     luck, lowered = amounts - means(amounts).ravel()[cells], rewards
     q = best_q(mdp, lowered, horizon, discount)
+    pool: Callable[[Floats], Floats] = np.copy
     for _ in range(ROUNDS):
         values = planning.best_values(q)
         later = discount * values if discount else np.vstack([values[1:], np.zeros(mdp.states)])
@@ -117,10 +79,53 @@ def plan_pessimistically(
         overall = max(squares.sum() / max(freedom.sum(), 1), UNSEEN**2 * spread)
         pooled = (squares.sum(axis=0) + overall) / (freedom.sum(axis=0) + 1)
         errors = np.sqrt((squares + PRIOR * pooled) / (freedom + PRIOR) / np.maximum(counts, 1))
-        blanks = stubs * means(-np.minimum(later[:, live].min(axis=1), 0)[steps])
-        lowered = rewards - ERRORS * errors - blanks
+        offsets = stubs * means(-np.minimum(later[:, live].min(axis=1), 0)[steps])
+        if mdp.labels.bins and errors.all():
+            estimates = np.where(mdp.allowed, q[0] - lowered + rewards, 0)
+            pool, errors = _pooled(mdp, mdp.labels.bins, estimates, errors)
+            offsets += estimates - pool(estimates)
+        lowered = rewards - ERRORS * errors - offsets
         q = best_q(mdp, lowered, horizon, discount)
-    return Plan(q, errors, blanks)
+    return Plan(q, errors, offsets, pool)
+
+
+def _pooled(
+    mdp: MDP, bins: Bins, q: Floats, errors: Floats
+) -> tuple[Callable[[Floats], Floats], Floats]:
+    """Shrinks noisy values (S, A) toward a trend of each action along the readings, as far as they
+    fit one (Fay and Herriot 1979). It gives that shrinking as a function, and the errors after it.
+    """
+    typical = np.array([np.ones(mdp.states), *(bins.readings[at].typical for at in bins.tested)]).T
+    scaled = (typical - typical.mean(axis=0)) / np.maximum(typical.std(axis=0), 1e-100)
+    trends = np.hstack([typical[:, :1], scaled[:, 1:], scaled[:, 1:] ** 2])
+    design = np.einsum("ab,sm->sabm", np.eye(mdp.actions), trends).reshape(*q.shape, -1)
+    freedom = mdp.allowed.sum() - mdp.states - (mdp.actions - 1) * trends.shape[1]
+    if freedom < FREEDOM:
+        return np.copy, errors
+
+    def centred(values: Floats) -> Floats:
+        """Each bin has a level of its own, so only differences between its actions count."""
+        return np.asarray(values - np.einsum("sa,sa...->s...", shares, values)[:, None])
+
+    def misfit(values: Floats) -> Floats:
+        slopes = covariance @ np.einsum("sam,sa->m", terms, weights * centred(values))
+        return centred(values) - terms @ slopes
+
+    for scatter in np.median(errors[mdp.allowed]) ** 2 * 2.0 ** np.arange(-3, 12):
+        weights = mdp.allowed / (errors**2 + scatter)
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        terms = centred(design)
+        covariance = np.linalg.pinv(
+            np.tensordot(terms * weights[..., None], terms, [(0, 1)] * 2),
+            hermitian=True,
+            rcond=1e-10,
+        )
+        if (weights * misfit(q) ** 2).sum() <= freedom:
+            break
+    shrink = weights * errors**2
+    of_trend = ((terms @ covariance) * terms).sum(axis=2) + shares * (errors**2 + scatter)
+    after = np.sqrt((1 - shrink) * errors**2 + shrink**2 * of_trend)
+    return lambda values: values - shrink * misfit(values), after
 
 
 class Pessimism:
@@ -136,7 +141,7 @@ class Pessimism:
     def penalty(self, reward: Singles) -> Penalty:
         """What to take off Q when planning for rewards like this one (size,)."""
         plan = self._plan(reward)
-        lowered = (ERRORS * plan.errors + plan.blanks)[..., None].astype(np.float32)
+        lowered = (ERRORS * plan.errors + plan.offsets)[..., None].astype(np.float32)
         return lambda *_: lowered
 
     def luck(self, reward: Singles, count: int) -> Penalty:

@@ -24,8 +24,11 @@ from prefrl.tabular.table import MDP
 GROUPS = 20
 FEWEST_UNITS = 4  # with fewer, stretches of time are left out in their place
 LEFT_OUT = 1e-9  # a step's weight, so that what only its group did is still in the table
-LONG_RUN = 0.999  # the discount whose mean stands for the long-run average
+# Two discounts, whose totals differ by the long run alone. A longer one would trust a thin cell
+# that happens never to be left.
+LONG_RUN, SETTLING = 0.99, 0.95
 DRAWS = 4000
+HIDDEN = 0.2  # the error that bins leave in a change, as a share of it, in simulated operations
 THIN = 5  # records of an action in a state, below which its spread is not known either
 WORRYING = 0.05  # a share of the policy's steps, or of its episodes
 MOST_PLACES = 10
@@ -36,12 +39,15 @@ def per_step(problem: Problem) -> bool:
     return bool(problem.mdp and problem.mdp.ongoing and problem.discount)
 
 
-def margin(values: Floats) -> Floats:
-    """Half the width of the 90% interval of the mean of pseudo-values (G, ...)."""
-    from scipy.special import stdtrit
+def margin(draws: Floats) -> Floats:
+    """Half the width of the 90% interval of equally likely values (DRAWS, ...)."""
+    return np.asarray(np.ptp(np.quantile(draws, [0.05, 0.95], axis=0), axis=0) / 2)
 
-    count = len(values)
-    return np.asarray(stdtrit(count - 1, 0.95) * values.std(axis=0, ddof=1) / np.sqrt(count))
+
+def _normals(seed: int, width: int) -> Floats:
+    """(DRAWS, width), always the same, and in opposite pairs so that their mean is 0."""
+    half = np.random.default_rng(seed).standard_normal((DRAWS // 2, width))
+    return np.vstack([half, -half])
 
 
 class Fitted(NamedTuple):
@@ -53,7 +59,7 @@ class Fitted(NamedTuple):
 
 
 class Jackknife:
-    """Gives totals as pseudo-values (G, C): their mean is the estimate, and `margin` its error.
+    """Gives totals as equally likely values (DRAWS, C), whose mean is the estimate.
 
     Those of two policies are paired. The columns are the outcomes, then any reward of the log.
     """
@@ -62,10 +68,10 @@ class Jackknife:
         mdp = problem.mdp
         assert mdp is not None and mdp.log is not None
         self._problem, self._mdp, self._log = problem, mdp, mdp.log
-        self._discount = LONG_RUN if per_step(problem) else problem.discount
         self._frequencies = Frequencies(mdp.log, mdp.states, mdp.actions, mdp.labels)
         self._amounts, self._groups = amounts_of(mdp.log), _groups(mdp.log)
         self._count = max(int(self._groups.max()) + 1, 2)
+        self._logged = self._behaviour(np.ones(len(self._amounts)))
 
     def of(self, policy: Ints | Floats, fitted: Fitted | None = None) -> Floats:
         """A policy that was `fitted` to this log is judged by units that had no say in it."""
@@ -82,7 +88,13 @@ class Jackknife:
                 honest.append(self._pseudo_value(*totals))
             else:
                 honest.append(own[-1])
-        return np.asarray(total + np.array(honest) - np.mean(own, axis=0))
+        optimism = np.mean(own, axis=0) - np.mean(honest, axis=0)
+        draws = total - optimism + self._errors(honest) + _normals(1, 1) * optimism / 2
+        if self._mdp.labels.bins:
+            plain = self._total(self._frequencies.table(self._amounts), policy)
+            draws += _normals(2, 1) * (plain - total)
+            draws += _normals(3, len(total)) * HIDDEN * (total - optimism - self._logged)
+        return np.asarray(draws)
 
     def _refitting(self, policy: Any, fitted: Fitted, whole: MDP) -> Callable[[MDP, Floats], Ints]:
         """The learner cannot be run again. Where it agrees with pessimistic planning, that stands
@@ -91,21 +103,29 @@ class Jackknife:
         plan = plan_pessimistically(mdp, fitted.rewards, self._amounts @ fitted.weights, *terms)
         agrees = plan.q.argmax(axis=2) == policy
         cells, counts = log.states * mdp.actions + log.actions, log.counts(mdp.states, mdp.actions)
+        values = planning.best_values(plan.q[0]) * (terms[1] or 1)
 
         def refit(rest: MDP, weights: Floats) -> Ints:
             left = np.bincount(cells, weights, counts.size).reshape(counts.shape)
             errors = plan.errors * np.sqrt(counts / np.maximum(left, 0.1))
-            shift = (rest.mean_outcomes - whole.mean_outcomes)[0] @ fitted.weights
-            q = best_q(rest, fitted.rewards + shift - ERRORS * errors - plan.blanks, *terms)
+            paid = (rest.mean_outcomes - whole.mean_outcomes)[0] @ fitted.weights
+            shift = paid + ((rest.onward[0] - whole.onward[0]) @ values).reshape(paid.shape)
+            offsets = plan.offsets + shift - plan.pool(shift)
+            q = best_q(rest, fitted.rewards + paid - ERRORS * errors - offsets, *terms)
             return np.where(agrees, q.argmax(axis=2), policy)
 
         return refit
 
     def logged(self) -> Floats:
         """Those of the logged behaviour, over the same steps as a policy's."""
-        total = self._behaviour(np.ones(len(self._amounts)))
-        values = np.array([self._pseudo_value(total, self._behaviour(w)) for w in self._weights()])
-        return np.asarray(total + values - values.mean(axis=0))
+        values = [self._pseudo_value(self._logged, self._behaviour(w)) for w in self._weights()]
+        return self._logged + self._errors(values)
+
+    def _errors(self, pseudo_values: Sequence[Floats]) -> Floats:
+        """(DRAWS, C), by Student's t."""
+        count, spreads = self._count, pseudo_values - np.mean(pseudo_values, axis=0)
+        scales = np.tile(np.random.default_rng(4).chisquare(count - 1, (DRAWS // 2, 1)), (2, 1))
+        return np.asarray(_normals(0, count) @ spreads / np.sqrt(count * scales))
 
     def _weights(self) -> Iterator[Floats]:
         return (np.where(self._groups == group, LEFT_OUT, 1.0) for group in range(self._count))
@@ -114,13 +134,24 @@ class Jackknife:
         return whole + (self._count - 1) * (whole - rest)
 
     def _total(self, table: MDP, policy: Ints | Floats) -> Floats:
-        values = planning.outcome_values(table, policy, self._problem.horizon, self._discount)[0]
-        starts, scale = table.start > 0, 1 - LONG_RUN if per_step(self._problem) else 1
-        return np.asarray(scale * table.start[starts] @ values[starts])
+        def discounted(discount: float | None) -> Floats:
+            values = planning.outcome_values(table, policy, self._problem.horizon, discount)[0]
+            return np.asarray(table.start[table.start > 0] @ values[table.start > 0])
+
+        if not per_step(self._problem):
+            return discounted(self._problem.discount)
+        longer = max(LONG_RUN, min(self._problem.discount or 0, 0.9999))
+        steps = 1 / (1 - longer) - 1 / (1 - SETTLING)
+        return (discounted(longer) - discounted(SETTLING)) / steps
 
     def _behaviour(self, weights: Floats) -> Floats:
         """An episode that was cut off goes on in the table, acting as the log does there."""
-        mdp, log, horizon, discount = self._mdp, self._log, self._problem.horizon, self._discount
+        mdp, log, horizon, discount = (
+            self._mdp,
+            self._log,
+            self._problem.horizon,
+            self._problem.discount,
+        )
         if mdp.ongoing:
             return np.asarray(
                 weights @ self._amounts / weights.sum() * (1 if discount else horizon)
@@ -243,17 +274,11 @@ def gains_from(
 ) -> tuple[Floats | None, str | None]:
     """The estimate and then equally likely values, which also allow for doubt about the weights,
     and the outcome that is their unit."""
-    rng, count = np.random.default_rng(0), len(changes)
     if model is not None and model.draws is not None and names and model.draws[:, 0].all():
-        draws = model.draws / np.abs(model.draws[:, :1])
-        worths = np.vstack([np.median(draws, axis=0), rng.choice(draws, DRAWS)])
-        gains, unit = changes[:, : len(names)] @ worths.T, names[0]
-    elif valued:
-        gains, unit = changes[:, -1:], None
-    else:
-        return None, None
-    errors = gains.std(axis=0, ddof=1) / np.sqrt(count)
-    return gains.mean(axis=0) + errors * np.append(0, rng.standard_t(count - 1, DRAWS)), unit
+        worths, changes = model.draws / np.abs(model.draws[:, :1]), changes[:, : len(names)]
+        drawn = (changes * np.random.default_rng(0).choice(worths, len(changes))).sum(axis=1)
+        return np.append(changes.mean(axis=0) @ np.median(worths, axis=0), drawn), names[0]
+    return (np.append(changes[:, -1].mean(), changes[:, -1]) if valued else None), None
 
 
 def _thinness(

@@ -23,6 +23,7 @@ MOST_ACTIONS, MOST_NAMED_ACTIONS, LEVELS = 16, 100, 7
 CUTS = 32  # candidates at quantiles, and as many evenly spaced, for the tails
 FEWEST = 15  # steps in a bin
 EVIDENCE = 2.5  # what a cut must explain in each bin and action, in variances of the noise
+NEGLIGIBLE = 0.01  # a variance that is not worth explaining, even where there is no noise
 LOOKAHEAD = 0.97  # the discount of the values
 MARGIN = 0.5  # standard deviations beyond the logged values, from which a reading is unlike them
 
@@ -174,6 +175,7 @@ def _gains(
     squares = np.bincount(cells, sum(e**2 for e in errors) + 0.0 * cells, size).reshape(shape)
     records = records.reshape(shape)
     noise = (squares + 3 * squares.sum(axis=0) / np.maximum(records.sum(axis=0), 1)) / (records + 2)
+    noise += NEGLIGIBLE
 
     gains = []
     for rank in ranks:
