@@ -22,6 +22,7 @@ from benchmarks.problems import best_value
 from prefrl import MDP, Answer, Batch, Floats, Result
 from prefrl.tabular import planning
 
+KNOWN = "active:known_dynamics=true"
 DESIGNS, NAMES = 200, ("price", "mass", "power", "noise")
 
 
@@ -71,7 +72,7 @@ def catalogue(taste: Callable[[Floats, Generator], Floats], seed: int) -> MDP:
 
 def design(_: str, seed: int, taste: Callable[[Floats, Generator], Floats]) -> Figures:
     true = catalogue(taste, seed)
-    result, worths = run(true, seed, 25), true.mean_rewards[0, 0]
+    result, worths = run(true, seed, 25, learner=KNOWN), true.mean_rewards[0, 0]
     rank = 1 + (worths > worths[result.policy.table[0, 0]]).sum()
     return claims(result, score(true, result.policy.table)) | {"rank": rank, "top 5": rank <= 5}
 

@@ -27,6 +27,7 @@ from prefrl_active.tastes import Tastes
 CREDENCE = 0.95  # that the loss bound holds
 RECALLED = 100  # questions whose sides are kept
 COIN = 0.08  # the prior probability that a rater answers at random
+TRUSTED = 0.01  # and the posterior one under which a run may stop
 CARELESS = 0.5  # a lower reliability is little better
 SUSPECT = 0.3  # the doubt at which there is no bound worth stating
 ROUGH = 0.15  # the share of a reward's nonlinear part that the model is taken to have wrong
@@ -76,7 +77,7 @@ class Belief:
                 for t in (feedback.first[0], other[0])
                 if len(t) and t.outcomes is not None
             ]
-            self.answers[name] += 0
+            self.answers.setdefault(name, 0)
             difference = np.array([1, -1]) @ both
             if self.prior.families[0].name == OUTCOMES:
                 length = np.linalg.norm(difference @ self.prior.families[0].effects)
@@ -146,6 +147,11 @@ class Belief:
         if not self.heard - {Answer.TIE}:
             return 0.0
         return max(min(map(self.careless, self.answers)), 0.5 * self.misfit)
+
+    @property
+    def trusted(self) -> bool:
+        """Some rater has passed enough checks, or has only ever called ties."""
+        return self.heard == {Answer.TIE} or min(map(self.coin, self.answers)) < TRUSTED
 
     def returns(
         self, counts: Floats | Singles | csr_array, effects: Singles | None = None

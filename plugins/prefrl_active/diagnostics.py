@@ -9,6 +9,7 @@ import numpy as np
 from prefrl import Assessment
 from prefrl_active.belief import SUSPECT, Belief
 from prefrl_active.prior import OUTCOMES
+from prefrl_active.requirements import rounded
 
 LIKELY = 0.75  # what a remark needs
 NAMED = 5  # raters in a warning, at most
@@ -96,7 +97,7 @@ def _raters(belief: Belief) -> tuple[dict[str, Any], list[str]]:
         )
         if belief.features.labels.outcomes:
             findings["taste_spread"] = ranges = _spread(belief)
-            each = [f"{k} from {low:.3g} to {high:.3g}" for k, (low, high) in ranges.items()]
+            each = [f"{k} from {rounded(a)} to {rounded(b)}" for k, (a, b) in ranges.items()]
             warning += (
                 f" The weights are the typical taste. Most raters' own run: {', '.join(each)}."
             )
@@ -137,7 +138,7 @@ def _overruled(belief: Belief, worths: Mapping[int, tuple[float, float]]) -> lis
             stated = f"{low:g}" if low == high else f"{low:g} to {high:g}"
             warnings.append(
                 f"The answers put the worth of {labels.outcomes[k]!r} at about "
-                f"{float(f'{np.median(found):.2g}'):g} in units of {labels.outcomes[0]!r}, though "
+                f"{rounded(np.median(found))} in units of {labels.outcomes[0]!r}, though "
                 f"it was stated as {stated}. The policy follows the answers."
             )
     return warnings

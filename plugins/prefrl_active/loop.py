@@ -22,7 +22,6 @@ MOST_QUESTIONS = 1000  # each takes longer than the last, and teaches less
 MOST_EARLIER = 2000  # earlier answers that are used, for the same reason
 FAR = 4  # a bound so many times the tolerance is not worked out again after the next answer
 PATIENCE = 100  # ties and skips in a row
-TRUSTED = 0.01  # the chance that the raters are coins, under which a run may stop on its tolerance
 SURVEY, PROMISING = 4, 0.02  # one round in so many also plays for a prize, if one is so likely
 
 Source: TypeAlias = Callable[[], Sequence[Segments]]  # further sides, after each `Planner.rivals`
@@ -79,7 +78,7 @@ class ActiveLoop:
         world, undecided, enough = self._world, 0, False
         while undecided < PATIENCE and world.queries < MOST_QUESTIONS:
             within = self._within_tolerance()
-            enough = within and min(map(self.belief.coin, self.belief.answers)) < TRUSTED
+            enough = within and self.belief.trusted
             # Further episodes may turn up a side that the first ones missed.
             sides = not enough and (self._choose(within) or self._choose() or self._choose())
             if not sides or not world.running():

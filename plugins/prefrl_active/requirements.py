@@ -97,7 +97,7 @@ class Lagrangian(Generic[Policy]):
 
         def amounts(of: Floats | Singles) -> str:
             each = dict.fromkeys(self.outcomes)
-            return " and ".join(f"{labels.outcomes[k]} at {_rounded(of[k])}" for k in each)
+            return " and ".join(f"{labels.outcomes[k]} at {rounded(of[k])}" for k in each)
 
         if not met.all():
             text = (
@@ -107,7 +107,7 @@ class Lagrangian(Generic[Policy]):
         text = f"Requiring {asked} costs nothing: the best policy found has {amounts(totals)}."
         if cost:
             text = (
-                f"Requiring {asked} costs about {_rounded(cost)} an episode, in units of "
+                f"Requiring {asked} costs about {rounded(cost)} an episode, in units of "
                 f"{labels.outcomes[0]!r}. Without that, the best policy found has {amounts(free)}."
             )
         return Assessment(findings=findings, notes=(text,))
@@ -125,6 +125,6 @@ class Lagrangian(Generic[Policy]):
         return int(np.lexsort([-np.array(self._means) @ reward, safe, plain.round(6)])[0])
 
 
-def _rounded(number: float) -> str:
+def rounded(number: float) -> str:
     """To three digits, with no exponent."""
     return np.format_float_positional(number, 3, fractional=False, trim="-")

@@ -12,6 +12,7 @@ from prefrl.tabular.table import MDP
 from prefrl.toolkit.choice import best_action
 
 VISITS = 2000  # for each state and action, on average
+REQUIRED = 10  # times as many under a requirement, whose margin of safety they narrow
 BLACK_BOX_COST = 25  # a black box gets this many times fewer, as its steps are slow
 UNTRIED = 0.1  # an action's novelty is 1 / (visits + UNTRIED)
 
@@ -30,7 +31,8 @@ class ModelLearner:
         layers = 1 if world.stationary else world.horizon
         self.visits = np.zeros((layers, world.states, world.actions))
         self._played, self._finding = 0, True
-        self._wanted = math.ceil(VISITS * len(self.visits) * world.allowed.sum() / world.horizon)
+        visits = VISITS * (REQUIRED if world.requirements else 1)
+        self._wanted = math.ceil(visits * len(self.visits) * world.allowed.sum() / world.horizon)
         if world.budget.episodes is not None:
             self._wanted = min(self._wanted, world.budget.episodes // 2)
         if world.budget.steps is not None:
