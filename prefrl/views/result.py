@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from prefrl.base.numerals import counted, duration, figure
+from prefrl.base.numerals import counted, duration, figure, percent
+from prefrl.base.text import listing
 from prefrl.data.declarations import Status, Stop
 from prefrl.models.result import KEPT, Result
 from prefrl.views.blocks import Block, Facts, number
@@ -125,15 +126,17 @@ def _trade_offs(result: Result) -> Iterator[tuple[str, str]]:
             for name in rest
         ]
         yield "Weights", ", ".join([*weights, "with 90% intervals"] if rest else weights)
+    if shapes := result.reward_model and result.reward_model.shapes:
+        yield "Shapes", "; ".join(f"{name}: {shape.text}" for name, shape in shapes.items())
     if result.loss_bound is not None:
         bound = f"at most {result.loss_bound:.1%} of the best policy's gain over random play (95%)"
         yield "Loss", bound if result.loss_bound < 1 else "it may yet be no better than random play"
     if len(raters := result.findings.get("raters") or {}) > 1:
-        told = (
-            f"{name} {r['answers']:,} ({r['reliability']:.0%} reliable)"
-            for name, r in raters.items()
-        )
-        yield "Raters", ", ".join(told)
+        told = [
+            f"{name}: {counted(r['answers'], 'answers')} ({percent(r['reliability'])} reliable)"
+            for name, r in sorted(raters.items(), key=lambda rater: rater[1]["reliability"])
+        ]
+        yield "Raters", f"{len(told):,}, from the least reliable. {listing(told)}"
 
 
 def _certificate(result: Result) -> list[tuple[str, str]]:
