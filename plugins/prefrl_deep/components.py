@@ -33,7 +33,9 @@ class DQN(OffPolicy):
     It obeys action masks, and cuts a float action into five levels.
     """
 
-    n_step: int = parameter(3, "Rewards in a target before it bootstraps.", at_least=1, at_most=100)
+    n_step: int | None = parameter(
+        None, "Rewards in a target: 3, or 1 if the horizon is 50 or less.", at_least=1, at_most=100
+    )
     batch_size: int = parameter(64, "Steps in an update.", at_least=1, at_most=4096)
 
     default_budget: ClassVar[Budget] = Budget(steps=300_000)
@@ -56,7 +58,7 @@ class TD3(OffPolicy):
     A deterministic actor climbs the first of two critics, which learn from the lesser of them.
     """
 
-    n_step: int = parameter(1, "Rewards in a target before it bootstraps.", at_least=1, at_most=100)
+    n_step: int = parameter(1, "Rewards in a target.", at_least=1, at_most=100)
     batch_size: int = parameter(128, "Steps in an update.", at_least=1, at_most=4096)
     noise: float = parameter(0.1, "Of exploration and targets, on actions in [-1, 1].", at_least=0)
 

@@ -25,6 +25,7 @@ else:
 
 NORM_EPSILON = 1e-6  # as in `Network.normalize`
 ADAM = optax.scale_by_adam()
+WEIGHT_DECAY = 0.2  # so that inputs which do not matter lose their random first weights
 
 Array: TypeAlias = jax.Array
 Layers: TypeAlias = list[tuple[Any, Any]]  # the weights and the biases of each
@@ -45,9 +46,9 @@ class Trained(NamedTuple):
         return started
 
     def descend(self, loss: Callable[[Any], Array], rate: Array | float, tau: float) -> "Trained":
-        """One step of Adam on the `loss` of the online network, which the target follows."""
+        """One step of AdamW on the `loss` of the online network, which the target follows."""
         step, adam = ADAM.update(jax.grad(loss)(self.online), self.adam)
-        online = jax.tree.map(lambda weight, change: weight - rate * change, self.online, step)
+        online = jax.tree.map(lambda w, s: w - rate * (s + WEIGHT_DECAY * w), self.online, step)
         return Trained(online, optax.incremental_update(online, self.target, tau), adam)
 
 

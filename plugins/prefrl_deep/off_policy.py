@@ -18,6 +18,8 @@ from prefrl_deep.replay import SPREAD, Replay, Transitions, Units
 UPDATES = 64  # in one call of compiled code
 WARM_UP = 1000  # steps of random play before the first update, or a fifth of all if that is less
 HOLDS = 1, 2, 8  # steps for which such an action is held
+# Longer targets carry news faster, but also the cost of exploring. Short episodes need no haste.
+SHORT, N_STEP = 50, 3
 IMITATION = 0.2  # the part of training by which a given policy has ceased to play episodes
 REFIT = 1.05  # growth of the replay at which its units are set again
 LAST_RATE = 0.05  # of the first learning rate
@@ -85,7 +87,8 @@ class OffPolicyPlanner(abc.ABC):
         width = world.observation_space.shape[0]
         self.actions = Actions(world.action_space)
         self.begin(world, width + 1)
-        self._replay = Replay(world, self.settings.gamma, self.settings.n_step)
+        n_step = self.settings.n_step or (1 if world.horizon <= SHORT else N_STEP)
+        self._replay = Replay(world, self.settings.gamma, n_step)
         self._teacher: Actor | None = world.start or world.baseline
         self._acting = self._recommended = self.actions.resting(width)
 

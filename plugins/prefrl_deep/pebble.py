@@ -38,27 +38,32 @@ from prefrl_deep.networks import Array, Trained, compiled, exported, forward, in
 RANDOM, PRETRAINING, FEEDBACK = 0.02, 0.08, 0.6  # shares of all steps, by which each stage ends
 ROUNDS, NEIGHBOUR = 3, 5  # of pretraining, and k
 CANDIDATES = 10  # pairs drawn for each that is asked about
-WIDTH, RATE, BATCH, UPDATES, EPOCHS = 64, 3e-4, 16, 20, 10  # UPDATES in one call of compiled code
+WIDTH, RATE, BATCH = 64, 1e-3, 16
+UPDATES, MOST_CALLS = 20, 15  # in one call of compiled code, and such calls in a session
+ACCURACY = 0.97  # on the answers, at which a member's training ends
 CHANCES = {Answer.FIRST: 1.0, Answer.TIE: 0.5, Answer.SECOND: 0.0}
 
 
 @compiled
-def updates(reward: Trained, batches: tuple[Array, Array, Array, Array]) -> Trained:
-    """One update for each batch of answers, which are as `Ensemble.observe` stores them."""
+def updates(reward: Trained, batches: tuple[Array, ...]) -> tuple[Trained, Array]:
+    """One update for each batch of answers, and the share of them that it gets right."""
 
-    def update(reward: Trained, batch: Any) -> tuple[Trained, None]:
-        rows, signs, outcomes, chances = batch
+    def leads(weights: Any, rows: Array, signs: Array, outcomes: Array) -> Array:
+        layers, worths = weights
+        steps = jnp.tanh(forward(layers, rows)[..., 0])
+        return jnp.asarray(jnp.sum(steps * signs, axis=1) + outcomes @ worths)
+
+    def update(reward: Trained, batch: Any) -> tuple[Trained, Array]:
+        *sides, chances = batch
 
         def loss(weights: Any) -> Array:
-            layers, worths = weights
-            leads = (jnp.tanh(forward(layers, rows)[..., 0]) * signs).sum(
-                axis=1
-            ) + outcomes @ worths
-            return jnp.mean(optax.sigmoid_binary_cross_entropy(leads, chances))
+            return jnp.mean(optax.sigmoid_binary_cross_entropy(leads(weights, *sides), chances))
 
-        return reward.descend(loss, RATE, 0.0), None
+        right = leads(reward.online, *sides) * (chances - 0.5) >= 0
+        return reward.descend(loss, RATE, 0.0), right
 
-    return jax.lax.scan(update, reward, batches)[0]
+    reward, right = jax.lax.scan(update, reward, batches)
+    return reward, right.mean()
 
 
 class Ensemble:
@@ -98,10 +103,13 @@ class Ensemble:
         for at, (own, signed) in enumerate(zip(steps, weights, strict=True)):
             rows[at, : len(own)], signs[at, : len(own)] = own, signed
         columns = [np.asarray(column, "f4") for column in (rows, signs, outcomes, chances)]
-        for _ in range(2 + EPOCHS * count // (BATCH * UPDATES)):
-            for at, member in enumerate(self._members):
+        for at, member in enumerate(self._members):
+            for _ in range(MOST_CALLS):
                 drawn = self._world.rng.integers(count, size=(UPDATES, BATCH))
-                self._members[at] = updates(member, tuple(column[drawn] for column in columns))
+                member, accuracy = updates(member, tuple(column[drawn] for column in columns))
+                if accuracy >= ACCURACY:
+                    break
+            self._members[at] = member
         self._export()
 
     def disagreement(self, first: Trajectory, second: Trajectory) -> float:
