@@ -1,10 +1,11 @@
 """How good a policy `active` finds on continuous problems, with one set of defaults.
 
-    python -m benchmarks.continuous [--seeds N] [--first SEED] [--steps CAP] [WORD ...]
+    python -m benchmarks.continuous [--seeds N] [--first SEED] [--steps CAP] [--learner SPEC]
+                                    [--answers N] [WORD ...]
 
 Words pick the rows whose names contain them, and without any the slow rows are left out. A figure
 is the true return. For a problem made here it is the share of the way from a naive policy to a
-good one, both written out below.
+good one, both written out below or in `benchmarks.simulators`.
 """
 
 import math
@@ -18,8 +19,11 @@ from gymnasium.spaces import Box
 from numpy.random import Generator
 
 import prefrl
+from benchmarks.simulators import OPERATIONS, Operation, mean_return
 from prefrl import Floats, Labels
+from prefrl_envs import from_gymnasium
 
+JUDGED = range(400)  # the seeds of the episodes that score a policy on an operation
 Reply = tuple[Floats, float, bool]
 
 
@@ -96,13 +100,13 @@ class Whirl:
         return np.array([math.copysign(1, state[2]) * (wanted - energy)])
 
 
-def worth(problem: Any, policy: Callable[[Floats], Any], episodes: int = 50) -> float:
+def worth(problem: Any, policy: Callable[[Floats, int], Any], episodes: int = 50) -> float:
     """A policy's mean return on a problem made here, from starts that are the same for all."""
     rng, total, moves = np.random.default_rng(0), 0.0, problem.action_space
     for _ in range(episodes):
         state = problem.reset(rng)
-        for _ in range(problem.horizon):
-            action = np.clip(policy(state), moves.low, moves.high)
+        for step in range(problem.horizon):
+            action = np.clip(policy(state, step), moves.low, moves.high)
             state, reward, _ = problem.step(state, action, rng)
             total += reward
     return total / episodes
@@ -127,42 +131,55 @@ ROWS = {
     "marsh": Row(Marsh(), 50),
     "beacon": Row(Beacon(), 50),
     "whirl": Row(Whirl(), 50),
+    **{kind.__name__.lower(): Row(kind(), 25, slow=True) for kind in OPERATIONS},
+    "Swimmer": Row("gym:Swimmer-v5", 30, slow=True),
     "HalfCheetah": Row("gym:HalfCheetah-v5", 50, slow=True),
     "Hopper": Row("gym:Hopper-v5", 50, slow=True),
     "LunarLander": Row("gym:LunarLander-v3", 100, slow=True),
 }
 
 
-def measure(row: Row, seed: int, cap: int | None) -> tuple[float, int, float]:
-    """One run's figure, its steps, and its seconds of CPU with the evaluation included."""
-    began = time.process_time()
-    result = prefrl.compose(
-        "active", row.oracle, row.env, queries=row.answers, seed=seed, steps=cap
-    )
+def measure(row: Row, learner: str, seed: int, cap: int | None) -> tuple[float, int, float, str]:
+    """One run's figure, steps, seconds of CPU with the evaluation included, and planner."""
+    began, env, horizon = time.process_time(), row.env, None
+    if isinstance(env, Operation):
+        signed = [f"{name}:{'+' if weight > 0 else '-'}" for name, weight in env.taste.items()]
+        env, horizon = from_gymnasium(env, signed), env.horizon
+    caps: dict[str, Any] = {"horizon": horizon, "queries": row.answers, "steps": cap}
+    result = prefrl.compose(learner, row.oracle, env, seed=seed, **caps)
     seconds, value = time.process_time() - began, result.value
     assert value is not None
-    if not isinstance(row.env, str):
-        policies = row.env.naive, row.env.good, result.policy
-        naive, good, found = (worth(row.env, policy) for policy in policies)
-        value = (found - naive) / (good - naive)
-    return value, result.steps, seconds
+    if isinstance(row.env, Operation):
+        kind: Any = type(row.env)
+        naive, good = (mean_return(kind, rule, JUDGED) for rule in (kind.naive, kind.rule))
+        value = (mean_return(kind, result.policy, JUDGED, timed=True) - naive) / (good - naive)
+    elif not isinstance(row.env, str):
+        naive = worth(env, lambda state, _: env.naive(state))
+        good = worth(env, lambda state, _: env.good(state))
+        value = (worth(env, result.policy) - naive) / (good - naive)
+    return value, result.steps, seconds, str(result.planner).partition(":")[0]
 
 
 @click.command(help=__doc__)
-@click.option("--seeds", default=10)
+@click.option("--seeds", default=5)
 @click.option("--first", default=100)
 @click.option("--steps", "cap", type=int)
+@click.option("--learner", default="active")
+@click.option("--answers", type=int)
 @click.argument("words", nargs=-1)
-def main(seeds: int, first: int, cap: int | None, words: tuple[str, ...]) -> None:
+def main(
+    seeds: int, first: int, cap: int | None, learner: str, answers: int | None, words: Any
+) -> None:
     print(f"{'':22}{'answers':>8}{'mean':>10}{'worst':>10}{'most steps':>12}{'CPU s':>7}  each")
     for name, row in ROWS.items():
         if any(word in name for word in words) if words else not row.slow:
-            runs = [measure(row, seed, cap) for seed in range(first, first + seeds)]
-            values, steps, seconds = np.transpose(runs)
+            row = row._replace(answers=answers or row.answers)
+            runs = [measure(row, learner, seed, cap) for seed in range(first, first + seeds)]
+            values, steps, seconds = np.transpose([run[:3] for run in runs])
             print(
                 f"{name:22}{row.answers:8}{values.mean():10.2f}{values.min():10.2f}"
                 f"{steps.max():12,.0f}{seconds.mean():7.1f} ",
-                *(f"{value:.4g}" for value in values),
+                *(f"{value:.4g} ({planner})" for value, _, _, planner in runs),
                 flush=True,
             )
 
