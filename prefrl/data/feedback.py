@@ -1,8 +1,9 @@
 """What a rater has said: the one record of an answer, and its one codec."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -55,6 +56,12 @@ class Feedback:
         """The same answer, with its sides put in other terms."""
         kept = {name: getattr(self, name) for name in ("rater", "id", "worth", "count")}
         return Feedback.of(sides, self.answer, labels=labels, **kept)
+
+    def pairs(self) -> Iterator["Feedback"]:
+        """The single comparisons that it implies, for a learner that takes nothing else."""
+        for other in self.second, *self.others:
+            pair = attrs.evolve(self, second=other, others=(), count=1, shown=None)
+            yield from itertools.repeat(pair, self.count)
 
     def identified(self, *origin: object) -> "Feedback":
         """With an id, unless it has one. It is a hash of its sides and of their `origin`."""

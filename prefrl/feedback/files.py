@@ -134,4 +134,4 @@ def _corrected(feedback: Feedback, written: Mapping[str, float]) -> Feedback:
                 edited |= not math.isclose(value, totals[at], rel_tol=1e-6, abs_tol=1e-9)
                 totals[at] = value
         sides.append((totals_only(totals),))
-    return feedback.about(sides, feedback.labels) if edited else feedback
+    return feedback.about([*sides, *feedback.sides[2:]], feedback.labels) if edited else feedback

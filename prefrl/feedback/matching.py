@@ -2,10 +2,9 @@
 
 import collections
 import functools
-import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import attrs
@@ -95,47 +94,25 @@ def _with_ids(files: Sequence[Source]) -> list[list[Feedback]]:
         seen = collections.Counter[object]()
         for at, feedback in enumerate(answers):
             if feedback.id is None:
-                seen[text := (portable(feedback), feedback.rater)] += 1
-                if text in stored:
+                seen[alike := feedback.identified(feedback.rater).id] += 1
+                if stored and (text := (portable(feedback), feedback.rater)) in stored:
                     raise InputError(
                         f"{title_of(file)} has no column id, and {title_of(stored[text])} has some "
                         "of the same questions, so there is no telling if they are the same "
                         "answers. Export them again, or give only one of the two."
                     )
-                answers[at] = feedback.identified(origin, feedback.rater, seen[text])
+                answers[at] = feedback.identified(origin, feedback.rater, seen[alike])
     return read
 
 
 def _episodes(file: Source) -> list[Feedback]:
     found = read_answers(file)
-    if isinstance(found, Choices):
-        if found.are_items:
-            raise InputError(
-                f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them."
-            )
-        pairs = int(found.counts @ (found.sizes - 1))
-    else:
-        pairs = sum(feedback.count * (1 + len(feedback.others)) for feedback in found)
-    limits.require_at_most(pairs, MOST_ANSWERS, "earlier answers")
-    return list(_as_pairs(found.feedback() if isinstance(found, Choices) else found))
-
-
-def _as_pairs(answers: Iterable[Feedback]) -> Iterator[Feedback]:
-    """Single comparisons, which every learner takes. A chosen option beats each of the rest."""
-    swaps = itertools.cycle([False, True])  # so that the winner is not always first
-    for feedback in answers:
-        if feedback.count == 1 and not feedback.others:
-            yield feedback
-            continue
-        first, *rest = feedback.sides
-        for number, other in enumerate(rest * feedback.count):
-            sides, answer = [first, other], feedback.answer
-            if feedback.others and answer == Answer.FIRST and next(swaps):
-                sides, answer = [other, first], Answer.SECOND
-            own_id = feedback.id and f"{feedback.id}.{number}"
-            yield Feedback.of(
-                sides, answer, rater=feedback.rater, id=own_id, labels=feedback.labels
-            )
+    if not isinstance(found, Choices):
+        return found
+    if found.are_items:
+        raise InputError(f"{title_of(file)} compares items, not episodes. `prefrl fit` ranks them.")
+    limits.require_at_most(len(found.chosen), MOST_ANSWERS, "earlier answers")
+    return list(found.feedback())
 
 
 def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> list[Feedback]:
@@ -150,13 +127,14 @@ def match(answers: Sequence[Feedback], problem: Problem, notes: list[str]) -> li
                 raise _Unmatched("were skips or left blank")
             matched.append(feedback.about(translator.sides(feedback), problem.labels))
         except _Unmatched as reason:
-            reasons[str(reason)] += 1
+            reasons[str(reason)] += feedback.count
     said = [f"{count:,} {why}" for why, count in reasons.most_common(MOST_REASONS)]
     if rest := reasons.total() - sum(count for _, count in reasons.most_common(MOST_REASONS)):
         said.append(f"{rest:,} do not fit in other such ways")
     if answers and not matched:
         raise InputError(f"None of the earlier answers fits this problem: {'; '.join(said)}.")
-    notes.append(f"{len(matched):,} of {len(answers):,} earlier answers are used.")
+    used = sum(feedback.count for feedback in matched)
+    notes.append(f"{used:,} of {used + reasons.total():,} earlier answers are used.")
     if said:
         notes.append(f"Of the earlier answers that are left out, {'; '.join(said)}.")
     notes += [

@@ -49,7 +49,8 @@ class Design(NamedTuple):
         """With other counts, and without the questions that have none."""
         kept = counts > 0
         x = self.x[np.tile(kept, len(self.shares) - 1)]
-        return Design(x, self.offered[:, kept], self.shares[:, kept], counts[kept], self.link)
+        offered, shares = (part.compress(kept, axis=1) for part in (self.offered, self.shares))
+        return Design(x, offered, shares, counts[kept], self.link)
 
     def log_chances(self, weights: Floats) -> tuple[Floats, Floats]:
         """Those of the options (..., J, N) under `weights` (..., d), and the link's slopes."""
@@ -61,6 +62,11 @@ class Design(NamedTuple):
 
     def loss(self, weights: Floats) -> tuple[Floats, Floats]:
         """The log loss of all answers in nats, and its slope in the lead of each row of `x`."""
+        if len(self.shares) == 2:  # the same, in half the time
+            odds, slopes = self.link.log_odds((self.x @ weights.T).T)
+            softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+            residuals = self.counts * slopes * (np.exp(odds - softplus) - self.shares[0])
+            return (softplus - self.shares[0] * odds) @ self.counts, residuals
         logs, slopes = self.log_chances(weights)
         residuals = self.counts * slopes * (self.shares[1:] - np.exp(logs[..., 1:, :]))
         return -(self.shares * logs).sum(axis=-2) @ self.counts, residuals.ravel()

@@ -54,7 +54,8 @@ class RewardFit:
         self._offsets, self._columns = array.array("q", [0]), array.array("q")
         self._values, self._wins, self._totals = (array.array("d") for _ in range(3))
         for told in world.earlier_comparisons():
-            self.add(features.mean(told.first) - features.mean(told.second), told.answer)
+            for other in told.second, *told.others:
+                self.add(features.mean(told.first) - features.mean(other), told.answer, told.count)
 
     def add(self, x: Floats, answer: Answer, count: int = 1) -> None:
         """Record that the comparison `x` (d,) got `answer`, `count` times."""

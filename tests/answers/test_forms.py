@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import prefrl
-from prefrl import MDP, Answer, InputError, Offer
+from prefrl import MDP, InputError, Offer
 
 SHOP = MDP.from_rows([(0, a, 1, 1) for a in range(2)], outcomes={"fare": [5, 3], "time": [1, 2]})
 
@@ -76,8 +76,8 @@ TOTALS = {
 def test_every_form_of_totals_serves_fit_and_a_learner(text):
     assert list(weights(text, TOTALS[text]).values()) == pytest.approx([-np.log(9) / 4], abs=1e-4)
     told = earlier(write(text, TOTALS[text]))
-    fares = [(f.first, f.second)[f.answer][0].outcomes[0, 0] for f in told]
-    assert (fares.count(1), fares.count(5), len({f.id for f in told})) == (90, 10, 100)
+    fares = {(f.first, f.second)[f.answer][0].outcomes[0, 0]: f.count for f in told}
+    assert fares == {1: 90, 5: 10} and sum(len(list(f.pairs())) for f in told) == 100
 
 
 def test_choices_among_several_give_the_multinomial_logit():
@@ -98,8 +98,10 @@ def test_choices_among_several_give_the_multinomial_logit():
     assert found.warnings == ("t.csv: The column 'age' is not used.",)
     assert prefrl.fit(file, SHOP).weights["time"]["estimate"] == pytest.approx(best[1], abs=1e-4)
     told = earlier(file)
-    assert len(told) == len(rows) - 80
-    assert {feedback.answer for feedback in told} == {Answer.FIRST, Answer.SECOND}
+    assert [(f.first, f.second)[f.answer][0].outcomes[0].tolist() for f in told] == [
+        options[at].tolist() for options, at in questions
+    ]
+    assert [2 + len(f.others) for f in told] == [len(options) for options, _ in questions]
     with pytest.raises(InputError, match="Only the link bt"):
         prefrl.fit(file, link="probit")
 

@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize
@@ -100,3 +101,9 @@ def test_compiled_code_counts_the_features_as_the_toolkit_does(make_world):
     # θ is 2 cells, 3 arrivals and the cost. The mean costs are 1.5 and 3.3.
     rewards = mean_rewards(rounds.effects, np.array([10.0, 20, 0, 0, 1, 1]))
     np.testing.assert_allclose(rewards[0, :2, 0], [10 + 1.5, 20 + 0.3 + 3.3], atol=0.1)
+
+
+def test_an_earlier_choice_beats_each_other_option_as_often_as_it_was_made(make_world, duel):
+    told = attrs.evolve(duel([0], 1), others=(duel([0], 2).second,), count=7, shown=None)
+    tallies = [(x.tolist(), wins) for x, wins, _ in RewardFit(make_world(earlier=[told])).tallies()]
+    assert tallies == [([1, -1, 0], 7), ([1, 0, -1], 7)]
