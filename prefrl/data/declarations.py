@@ -30,7 +30,7 @@ class Offer(enum.StrEnum):
     TABULAR = "tabular"  # learns in a `World`
     CONTINUOUS = "continuous"  # learns in a `ContinuousWorld`
     EARLIER_ANSWERS = "earlier answers"  # starts from `world.earlier_comparisons()`
-    STATEMENTS = "statements"  # honours stated worths, and `world.requirements`
+    STATEMENTS = "statements"  # takes every kind of `Feedback`, and `world.requirements`
     FEW_QUESTIONS = "few questions"  # is suggested when another would wear a person out
     NUMBERS = "numbers"  # turns comparisons into numbers for its parameter `inner`
     PLANNER = "planner"  # trains on a learned reward, unless the user names another

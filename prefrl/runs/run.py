@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 import prefrl.limits as limits
 from prefrl.base.errors import InputError, PluginError, Stopped
 from prefrl.base.warnings import collect_warnings
-from prefrl.data.declarations import Assessment, Need, Stop
+from prefrl.data.declarations import Assessment, Need, Offer, Stop
 from prefrl.data.feedback import Feedback
 from prefrl.engine.base_world import RunInputs, RunOutputs
 from prefrl.engine.compiler import learning_clock
@@ -29,7 +29,7 @@ from prefrl.models.reward_model import RewardModel
 from prefrl.problems import endless
 from prefrl.problems.base import Problem
 from prefrl.protocols.parts import AssessingOracle
-from prefrl.registry.abilities import needs
+from prefrl.registry.abilities import needs, offers
 from prefrl.registry.blaming import blame, blaming, owner, what_happened
 from prefrl.registry.describing import name_of
 from prefrl.runs.composition import Composition
@@ -89,9 +89,12 @@ class Run:
         self.outputs = RunOutputs(warnings=list(composition.warnings))
         self._requirements = requirements(composition.settings.require, problem.labels)
         self._baseline = composition.baseline and adopt(composition.baseline, problem)
+        earlier = *composition.earlier, *earlier
+        if Offer.STATEMENTS not in offers(composition.learner):
+            earlier = tuple(pair for told in earlier if not told.worth for pair in told.pairs())
         inputs = RunInputs(
             functools.partial(_adopt_whole, problem=problem),
-            (*composition.earlier, *earlier),
+            earlier,
             Need.DYNAMICS in needs(composition.learner),
             start and start.network,
             composition.rater,

@@ -56,8 +56,8 @@ def test_a_person_s_study_keeps_it_after_its_file_is_gone():
     assert warned(later.result()) and DOUBT in later.explanation()
 
 
-def test_the_library_refuses_a_baseline_that_it_would_ignore(cli):
-    with pytest.raises(InputError, match="baseline"):
+def test_the_library_ignores_no_baseline(cli):
+    with pytest.raises(InputError, match=r"absent\.csv"):
         prefrl.compose("bsad", "bt", baseline="absent.csv", queries=1)
     assert cli("compose", "--learner", "bsad", "--baseline", "absent.csv").status == 2
     Path("items.csv").write_text("left,right,winner\na,b,left\n")
