@@ -31,7 +31,7 @@ class TabularReward(NamedTuple):
             if kind in parts:
                 paid += parts[kind][mdp.next_states] * happens
         if "outcomes" in parts and mdp.outcomes is not None:
-            paid += mdp.outcomes @ parts["outcomes"]
+            paid += mdp.outcomes @ parts["outcomes"] + model.bend(mdp.outcomes)
         cells, means = features.table(model.weights), mdp.expect(paid)
         layers = np.minimum(np.arange(len(cells)), len(means) - 1)
         return cls(problem, mdp, cells + means[layers], parts.get("cutoffs", 0.0))
