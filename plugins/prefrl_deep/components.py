@@ -6,6 +6,8 @@ import attrs
 
 from prefrl import Budget, ContinuousWorld, Dataset, Learner, Need, Offer, parameter
 
+QUESTIONS = 400  # that pebble asks, unless it has a cap on them
+
 
 @attrs.frozen
 class OffPolicy:
@@ -87,9 +89,10 @@ class PEBBLE:
     sessions: int = parameter(10, "Rounds of questions.", at_least=1)
 
     offers: ClassVar[frozenset[Offer]] = frozenset({Offer.CONTINUOUS, Offer.EARLIER_ANSWERS})
-    default_budget: ClassVar[Budget] = Budget(queries=400, steps=200_000)
+    default_budget: ClassVar[Budget] = Budget(queries=QUESTIONS, steps=200_000)
 
     def learn(self, world: ContinuousWorld) -> None:
         from prefrl_deep.pebble import learn
 
-        learn(world, self)
+        questions = QUESTIONS if world.budget.queries is None else world.budget.queries
+        learn(world, questions, self.ensemble, self.segment, self.sessions)

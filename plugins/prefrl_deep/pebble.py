@@ -32,7 +32,6 @@ from prefrl import (
 )
 from prefrl.planners import ReplayBuffer, Trainer, deviation, suitable_planners
 from prefrl.toolkit import ContinuousFeatures
-from prefrl_deep.components import PEBBLE
 from prefrl_deep.networks import Array, Trained, compiled, exported, forward, initial
 
 RANDOM, PRETRAINING, FEEDBACK = 0.02, 0.08, 0.6  # shares of all steps, by which each stage ends
@@ -127,9 +126,9 @@ class Ensemble:
         self.model = RewardModel(features, self._weights.mean(axis=0))
 
 
-def learn(world: ContinuousWorld, settings: PEBBLE) -> None:
-    buffer, cap = ReplayBuffer(world), world.budget.queries
-    questions = (settings.default_budget.queries if cap is None else cap) or 0
+def learn(world: ContinuousWorld, questions: int, members: int, length: int, sessions: int) -> None:
+    """One run, with an ensemble of so many `members` and clips of this `length`."""
+    buffer = ReplayBuffer(world)
     world.recommend(world.start or buffer.idle)
     world.expect_queries(questions)
     with world.practice():
@@ -141,12 +140,13 @@ def learn(world: ContinuousWorld, settings: PEBBLE) -> None:
         planner = suitable_planners(buffer)[0]
         _pretrain(buffer, Trainer(buffer, planner, int((PRETRAINING - RANDOM) * total), True))
         trainer = Trainer(buffer, planner, buffer.room() or 0, stores=True)
-    ensemble = Ensemble(world, Dataset.of(buffer.played), settings.ensemble)
+    ensemble = Ensemble(world, Dataset.of(buffer.played), members)
     world.believe(lambda: ensemble.model)
     world.assess(lambda: Assessment(findings={"planner": trainer.spec}))
     for earlier in world.earlier_comparisons():
-        ensemble.observe(earlier)
-    length, sessions = min(settings.segment, world.horizon), min(settings.sessions, questions)
+        for pair in earlier.pairs():
+            ensemble.observe(pair)
+    length, sessions = min(length, world.horizon), min(sessions, questions)
     stretch = int((FEEDBACK - PRETRAINING) * total / max(sessions, 1))
     for later in reversed(range(max(sessions, 1))):
         _ask(buffer, ensemble, math.ceil((questions - world.queries) / (later + 1)), length)

@@ -5,13 +5,22 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from prefrl import MDP, InputError, PluginError, PrefrlError, collect_warnings, limits, warn
+from prefrl import (
+    MDP,
+    InputError,
+    PluginError,
+    PrefrlError,
+    collect_warnings,
+    limits,
+    parameter,
+    warn,
+)
 from prefrl_envs.gym import labelling, toy_text
-from prefrl_envs.gym.components import GymObject
 from prefrl_envs.gym.copying import HARMLESS, Env, Original, method, name_of, wrappers_of
 from prefrl_envs.gym.making import make
 from prefrl_envs.gym.probing import play, summary
@@ -21,6 +30,24 @@ from prefrl_envs.gym.table import Untrue, true_table
 
 Names = Sequence[str]
 HASHED_STEPS = 2000
+
+
+@attrs.define(eq=False)
+class GymObject:
+    """A Gymnasium environment that was passed as an object. `traits` make up its spec."""
+
+    traits: Mapping[str, Any] = parameter(rest=True)
+    problem: Any = attrs.field(init=False, repr=False)  # a field of __init__ would enter the spec
+    warnings: list[str] = attrs.field(init=False, repr=False)  # for each run on it
+
+    def build(self) -> Any:
+        for warning in self.warnings:
+            warn(warning)
+        return self.problem
+
+    def fingerprint(self) -> str:
+        """Nothing beyond its spec, since an environment's attributes change as it is played."""
+        return ""
 
 
 def _simulator(

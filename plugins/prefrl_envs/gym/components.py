@@ -1,11 +1,11 @@
-"""The environments that stand for a Gymnasium id and for a Gymnasium object."""
+"""The environment that stands for a Gymnasium id."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from prefrl import MDP, ContinuousSimulator, Simulator, parameter, warn
+from prefrl import MDP, ContinuousSimulator, Simulator, parameter
 
 
 @attrs.frozen
@@ -40,21 +40,3 @@ class Gym:
         options = dict(self.options)
         action_names = options.pop("action_names", ())  # as a field it would change stored specs
         return adapt_id(self.id, options, self.outcomes, self.attributes, action_names)
-
-
-@attrs.define(eq=False)
-class GymObject:
-    """A Gymnasium environment that was passed as an object. `traits` make up its spec."""
-
-    traits: Mapping[str, Any] = parameter(rest=True)
-    problem: Any = attrs.field(init=False, repr=False)  # a field of __init__ would enter the spec
-    warnings: list[str] = attrs.field(init=False, repr=False)  # for each run on it
-
-    def build(self) -> Any:
-        for warning in self.warnings:
-            warn(warning)
-        return self.problem
-
-    def fingerprint(self) -> str:
-        """Nothing beyond its spec, since an environment's attributes change as it is played."""
-        return ""
