@@ -30,7 +30,7 @@ WIDEST, MOST_ACTIONS = 6, 27  # the parts of an observation, and the actions, th
 FORESEEABLE = 0.04  # the most that a table may leave `unforeseen`, since it models no noise
 BESIDE_TABLE, FEWEST = 8, 5000  # a learner then gets this part of its steps, if that is so many
 USUAL_STEPS = 200_000  # for a learner that declares none
-ENOUGH_EPISODES = 6000  # if they are short, though a learner always gets half its steps
+ENOUGH_EPISODES = 6000  # if they are short, though a learner always gets a twentieth of its steps
 PRACTICE = 0.6  # the share of all training that comes before the last answer
 STRETCHES = 40  # no stretch is more than this part of all training, so that nobody waits for it
 SHORTEST = 1000  # steps in a stretch, unless ten episodes are fewer
@@ -60,7 +60,7 @@ class PrototypePlanner:
         self._drawn = self._world.steps
         steps = self._table.steps
         found = features.network(features.rows(*steps[:4]))
-        self._features = np.hstack([found, steps.outcomes], dtype=np.float32)
+        self._features = np.hstack([found, features.measure(steps.outcomes)], dtype=np.float32)
 
     def policy(self, reward: Any, last: bool = False) -> Actor:
         """The best one for these weights of the features. The `last` looks further ahead."""
@@ -157,7 +157,8 @@ def choose_planners(
     plain = narrow and not named and seen.next_masks is None
     hurried = room is not None and room < FEWEST
     if plain and (hurried or unforeseen(seen, actions) <= FORESEEABLE):
-        total = min(steps[0] // BESIDE_TABLE, steps[0] if room is None else room // 2)
+        total = _usual_steps(learners[0], world.horizon, BESIDE_TABLE)
+        total = total if room is None else min(total, room // 2)
         beside = [Trainer(buffer, learners[0], total, stores=True)] if total >= FEWEST else []
         return PrototypePlanner(buffer), beside
     if room is not None:  # the last gets what the first leaves of a cap
@@ -178,7 +179,7 @@ def suitable_planners(buffer: ReplayBuffer) -> list[Learner]:
     return [learners[first], *(learners[at] for at in others[:1] if ranks[at])]
 
 
-def _usual_steps(learner: Learner, horizon: int) -> int:
+def _usual_steps(learner: Learner, horizon: int, part: int = 1) -> int:
     budget: Budget = getattr(learner, "default_budget", Budget())
     steps = getattr(learner, "planning_steps", None) or budget.steps or USUAL_STEPS
-    return min(steps, max(steps // 2, ENOUGH_EPISODES * horizon))
+    return min(steps // part, max(steps // 20, ENOUGH_EPISODES * horizon))
