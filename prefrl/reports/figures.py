@@ -13,7 +13,9 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 
+from prefrl.base import numerals
 from prefrl.base.arrays import Floats
 from prefrl.base.text import printable
 from prefrl.reports.intervals import ANYTHING, Mean, band
@@ -39,6 +41,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
+BACKING = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # so that no line crosses a label
 GUIDE_DASHES = ((0, (6, 3)), (0, (1, 2)))
 
 
@@ -130,14 +133,16 @@ class Dots(NamedTuple):
                     axes.plot([mean.low, mean.high], [index] * 2, color=style["color"])
                 face = "white" if name in self.hollow else None
                 axes.plot(mean.mean, index, markerfacecolor=face, **style)
-        axes.set(title=lettered(self.title), xlabel=self.label, ylim=(len(self.means) - 0.5, -0.5))
+                text = numerals.percent(mean.mean) if self.share else numerals.figure(mean.mean)
+                axes.annotate(text, (mean.mean, index - 0.2), ha="center", size=8, bbox=BACKING)
+        axes.set(title=lettered(self.title), xlabel=self.label, ylim=(len(self.means) - 0.5, -0.8))
         axes.set_yticks(range(len(self.means)), [lettered(name, 24) for name in self.means])
         if self.share:
             axes.set_xlim(-0.05, 1.05)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
         elif axes.lines:
             shown = np.concatenate([line.get_xdata() for line in axes.lines])
-            powers = np.log10(shown[shown > 0])
+            powers = np.log10(shown[np.isfinite(shown) & (shown > 0)])
             axes.set_xlim(10 ** np.floor(powers.min() - 0.08), 10 ** np.ceil(powers.max() + 0.08))
             _log_axis(axes, "x")
         if self.guides:
@@ -212,4 +217,5 @@ def legend_below(axes: Axes) -> None:
     """A legend that never covers a curve."""
     longest = max(map(len, axes.get_legend_handles_labels()[1]), default=0)
     columns = 3 if longest < 11 else 2 if longest < 22 else 1
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns).set_in_layout(True)
+    below = axes.transAxes + ScaledTranslation(0, -0.45, axes.figure.dpi_scale_trans)  # inches
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns)

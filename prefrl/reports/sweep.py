@@ -62,6 +62,8 @@ class Section:
             EQUAL_REGRET: f"Regret over {counted(self.panel.equal_episodes, 'episodes')}",
             "seconds": "Seconds",
         }
+        if all(series.settings.oracle == "numeric" for series in self.panel.series):
+            del every["queries"]
         return {k: text for k, text in every.items() if any(s.means[k] for s in self.summaries)}
 
 

@@ -30,6 +30,9 @@ PARTS: dict[str, tuple[str, ClaimTest]] = {
 }
 
 
+CURVES = "batch-sizes", "baselines"  # whose learning curves the paper shows
+
+
 def reproduce_claims(
     folder: Path, seeds: int | None, run: Callable[[Sequence[Job], Path], None]
 ) -> Path:
@@ -52,7 +55,11 @@ def reproduce_claims(
             count = min(len(series.seeds) for panel in panels for series in panel.series)
             findings = list(judge(panels))
             judged = list(zip(findings, verdicts(judge, panels, findings), strict=True))
-            sections.append({"name": name, "title": title, "seeds": count, "findings": judged})
+            curves = {f"{name}-curves-{n}": p for n, p in enumerate(panels, 1) if name in CURVES}
+            for stem, panel in curves.items():
+                figures.save(scratch / stem, panel.chart("value", "episodes"))
+            section = {"name": name, "title": title, "seeds": count, "curves": curves}
+            sections.append(section | {"findings": judged})
             for number, ((claim, test, measured, held, chart), verdict) in enumerate(judged, 1):
                 figures.save(scratch / f"{name}-{number}", chart)
                 row = {"experiment": name, "claim": claim, "test": test, "measured": measured}

@@ -74,31 +74,32 @@ def baselines(panels: list[Panel]) -> Iterator[Finding]:
     for panel in panels:
         needed = {series.name: _episodes_to_learn(series) for series in panel.series}
         told = {k: f"{k} {'never' if np.isinf(n) else f'{n:,.0f}'}" for k, n in needed.items()}
-        pair = {name: Mean(needed[name]) for name in ("bsad", "q-learning")}
-        bar = Guide("three times q-learning's", 3 * needed["q-learning"])
+        dots = {name: Mean(count) for name, count in needed.items() if np.isfinite(count)}
+        never = {f"{name} (never)": None for name in needed if name not in dots}
+        chart = Dots(panel.title, "episodes to stay within 5% of the optimum", dots | never)
         yield Finding(
             f"BSAD learns almost as fast as Q-learning, which sees rewards ({oracle(panel)})",
             "It needs at most three times the episodes.",
             f"{what}: {told['bsad']}, {told['q-learning']}",
-            needed["bsad"] <= bar.x,
-            Dots(panel.title, "episodes to stay within 5% of the optimum", pair, [bar]),
+            needed["bsad"] <= 3 * needed["q-learning"],
+            chart._replace(guides=[Guide("three times q-learning's", 3 * needed["q-learning"])]),
         )
         yield Finding(
             f"BSAD learns faster than P2R and REGIME ({oracle(panel)})",
             "It needs fewer episodes than both.",
             f"{what}: {told['bsad']}, {told['p2r']}, {told['regime-lcb']}",
             needed["bsad"] < min(needed["p2r"], needed["regime-lcb"]),
-            panel.chart("value", "episodes", Guide("95% of it", y=0.95 * (panel.optimum or 0))),
+            chart._replace(guides=[Guide("bsad's", needed["bsad"])]),
         )
     times = {series.name: 1000 * series.measures["seconds"] for series in panels[0].series}
     listed = (f"{k} {figure(t.mean())} ({PAPER_MILLISECONDS[k]:,.0f})" for k, t in times.items())
-    dots, ours = {name: mean_of(each) for name, each in times.items()}, times["bsad"].mean()
+    means, ours = {name: mean_of(each) for name, each in times.items()}, times["bsad"].mean()
     yield Finding(
         "BSAD runs faster than Q-learning, P2R and REGIME (Table 2)",
         f"Its mean time is the least, under {oracle(panels[0])}.",
         f"Milliseconds a run (the paper's): {', '.join(listed)}",
         bool(ours == min(each.mean() for each in times.values())),
-        Dots(panels[0].title, "milliseconds a run", dots, [Guide("bsad's", ours)]),
+        Dots(panels[0].title, "milliseconds a run", means, [Guide("bsad's", ours)]),
     )
 
 

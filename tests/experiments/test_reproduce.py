@@ -21,7 +21,7 @@ def test_reproduce_judges_every_claim_and_leaves_files_to_copy(cli, tmp_path):
     assert held["BSAD learns faster than P2R and REGIME (zero-one)"]
 
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == len(held)
+    assert page.count("data:image/png") == len(list(tmp_path.glob("*.pdf"))) == len(held) + 4
     assert page.count("Too few seeds to tell") == len(held) and page.count("with 1 seed.") == 8
     assert all(jobs_of(file) for file in tmp_path.glob("*.toml"))
 
