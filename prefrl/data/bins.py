@@ -153,7 +153,9 @@ class Bins:
             else:
                 faults |= {"is too low": values < low, "is too high": values > high}
             for reason, faulty in faults.items():
-                yield from ((row, f"{reading.name} {reason}") for row in np.flatnonzero(faulty))
+                yield from (
+                    (row, f"{reading.name} {reason}") for row in faulty.nonzero()[0].tolist()
+                )
 
 
 @attrs.frozen

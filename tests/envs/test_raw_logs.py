@@ -166,6 +166,20 @@ def test_units_end_where_a_column_changes_only_in_last_rows(raw, caplog):
     assert "3 units count as ended for good, since 'status'" in caplog.text
 
 
+@pytest.mark.parametrize("sooty", [True, False])
+def test_units_that_vanish_have_ended_only_if_a_reading_foretells_it(raw, sooty):
+    rng, rows, kept = np.random.default_rng(1), ovens(40, 30), []
+    for unit in range(40):
+        own = rows[30 * unit : 30 * unit + 30]
+        stops = (
+            [at for at, row in enumerate(own) if ",6.5," in row]
+            if sooty
+            else rng.integers(5, 30, 1)
+        )
+        kept += own[: min([*stops, 29]) + 1]
+    assert raw(kept).log.terminated.any() == sooty
+
+
 def test_blank_and_continuous_actions_get_names(raw):
     blank = raw(row.replace("bake", "") for row in ovens(2, 40))
     assert set(blank.labels.actions) == {"(none)", "clean"}
@@ -185,6 +199,7 @@ def test_blank_and_continuous_actions_get_names(raw):
         ({"observations": ["cost"]}, "", "'cost' is named twice"),
         ({"episode": None}, "", "the time of another.* episode=COLUMN"),
         ({}, "Total,O1,,,,,99\n", "line 82: this row looks like a total"),
+        ({}, "2025-03-01,O1,3 g,1,late,bake,1\n", "line 82: the soot '3 g' is not a number"),
         ({}, "soon,O1,1,1,late,bake,1\n", "line 82: the when 'soon' is no date"),
     ],
 )

@@ -139,7 +139,7 @@ def _splits(
         gains = _gains(states, actions, np.hstack([amounts[:, :-1], later]), ranks, count)
         totals = [np.nansum(gain, axis=0) for gain in gains]
         column = int(np.argmax([total.max() for total in totals]))
-        if totals[column].max() <= 0:
+        if totals[column].max() <= 2 * math.log(sum(map(len, cuts)) + 1):  # as the best by chance
             break
         cut, gain = (
             float(cuts[column][totals[column].argmax()]),

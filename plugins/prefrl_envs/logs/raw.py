@@ -13,7 +13,8 @@ from prefrl_envs.logs import binning, rows
 
 IDLE = "(none)"  # the action of a log that is blank unless something was done
 SAMPLE = 2000  # rows that tell whether a column holds numbers
-FEWEST_ENDS = 3
+FEWEST_ENDS, FEWEST_STOPS = 3, 10
+SURE = 4.5  # standard errors
 MISSING = {"na", "n/a", "nan", "null", "none", "-", "?"}
 SIGNS = "+-−.,($€£¥ "
 NUMBER = re.compile(rf"[{re.escape(SIGNS)}]*\d[\d.,' \xa0\u202f]*([eE][+-]?\d+)?[%)$€£¥ ]*")
@@ -63,10 +64,17 @@ def _log(
     suspects = np.flatnonzero(blank & (columns.text("action") == ""))
     rows.refuse_totals(columns.lines[suspects], np.ones(len(suspects), bool))
 
-    index, unit, last, ends = rows.arrange(columns, source, everything, clock)
+    index, unit, last, ends, early = rows.arrange(columns, source, everything, clock)
     action, amounts, acts = action[index], amounts[index], action[index] >= 0
+    readings = _carried_forward(readings[index], unit)
     if "terminated" not in columns.at:
-        ends = _evident_ends(columns, index, np.append(np.diff(unit) != 0, True))
+        ends = _marked_ends(columns, index, np.append(np.diff(unit) != 0, True))
+        if not ends.any() and (sign := _foretelling(readings, unit, early)) is not None:
+            ends = early
+            columns.remarks.append(
+                f"The {ends.sum():,} units whose rows stop early count as ended for good, since "
+                f"{headings[sign]!r} foretells that. To be sure, give terminated=COLUMN."
+            )
     why = "the unit is terminated, but it goes on. Give each life of a unit a name of its own."
     refuse(ends & ~last & np.roll(acts, -1), columns.lines[index], lambda _: why)
     closing = np.flatnonzero(ends & ~acts & ~np.roll(last, 1))  # a row that only tells of the end
@@ -77,7 +85,6 @@ def _log(
     if not steps.size:
         raise InputError("No row has both an action and a next row of the same unit.")
     finals = (np.diff(steps, append=-1) != 1) | last[steps]
-    readings = _carried_forward(readings[index], unit)
     log = Dataset(
         np.append(0, np.flatnonzero(finals) + 1),
         np.zeros_like(steps),
@@ -103,16 +110,17 @@ def _readings(
     meanings, numeric = [f"observation {at}" for at in range(len(headings))], []
     for meaning, heading in zip(meanings, headings, strict=True):
         cells = columns.text(meaning)
-        if not (filled := cells[cells != ""]).size:
+        if not (filled := np.flatnonzero(cells != "")).size:
             raise InputError(f"The column {heading!r} is empty.")
-        sample = [
-            c for c in filled[:: len(filled) // SAMPLE + 1].tolist() if c.lower() not in MISSING
-        ]
-        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in sample) <= len(sample):
+        sample = cells[filled[:: len(filled) // SAMPLE + 1]].tolist()
+        sample = [cell for cell in sample if cell.lower() not in MISSING]
+        # Many different cells that only begin as numbers are numbers with units, and are refused.
+        test = NUMBER.match if len(set(sample)) > binning.MOST_NAMES else NUMBER.fullmatch
+        if 2 * sum(bool(test(cell)) for cell in sample) <= len(sample):
             continue
         numeric.append(meaning)
-        digits = np.strings.isdigit(np.strings.lstrip(cells, SIGNS).astype("U1"))
-        words = np.flatnonzero(~digits & (cells != ""))
+        words = np.flatnonzero((cells >= ":") | (cells == "-"))  # letters sort after digits
+        words = words[~np.strings.isdigit(np.strings.lstrip(cells[words], SIGNS).astype("U1"))]
         if odd := [row for row in words.tolist() if cells[row].lower() not in MISSING]:
             rows.refuse_totals(columns.lines[odd], rows.named_totals(cells[odd]))
             columns.remarks.append(
@@ -153,11 +161,17 @@ def _actions(columns: Columns) -> tuple[Ints, list[str]]:
         return action, names
     naming, (indices,) = number([cells[acts]], slack=0)
     used, action[acts] = np.unique(indices, return_inverse=True)
+    if (lone := np.isin(action, np.flatnonzero(np.bincount(action[acts]) == 1))).any():
+        row = lone.argmax()
+        columns.remarks.append(
+            f"At line {columns.lines[row]}: the action {cells[row][:60]!r} occurs only once. Is "
+            "it a typo?"
+        )
     limits.require_at_most(len(used), binning.MOST_NAMED_ACTIONS, "different actions")
     return action, [naming.name(index) for index in used.tolist()]
 
 
-def _evident_ends(columns: Columns, index: Ints, last: Bools) -> Bools:
+def _marked_ends(columns: Columns, index: Ints, last: Bools) -> Bools:
     """Units end where a column changes that is the same in every row but their last ones."""
     if last.all():  # each row is a case of its own
         return last.copy()
@@ -173,6 +187,22 @@ def _evident_ends(columns: Columns, index: Ints, last: Bools) -> Bools:
                 )
                 return np.asarray(ends)
     return np.zeros_like(last)
+
+
+def _foretelling(readings: Floats, unit: Ints, early: Bools) -> int | None:
+    """The column that tells units that stop `early` from others watched as long, if one does.
+
+    This is the score test of Cox's model. The end of watching a unit depends on no reading.
+    """
+    if early.sum() < FEWEST_STOPS:
+        return None
+    ages, scores = np.arange(len(unit)) - np.searchsorted(unit, unit), []
+    for column in readings.T:
+        values = np.nan_to_num(column - np.nanmean(column))
+        apart = values - (np.bincount(ages, values) / np.bincount(ages))[ages]
+        variance = (np.bincount(ages, apart**2) / np.bincount(ages))[ages[early]].sum()
+        scores.append(abs(apart[early].sum()) / np.sqrt(variance + 1e-12))
+    return int(np.argmax(scores)) if max(scores) > SURE else None
 
 
 def _carried_forward(readings: Floats, unit: Ints) -> Floats:

@@ -110,6 +110,7 @@ class Order(NamedTuple):
     unit: Ints
     last: Bools  # of an episode
     ends: Bools
+    early: Bools  # the last row of a unit, well before the log's last time
 
 
 def arrange(columns: Columns, source: LogSource, kept: Bools, steps: Floats | None) -> Order:
@@ -130,16 +131,18 @@ def arrange(columns: Columns, source: LogSource, kept: Bools, steps: Floats | No
     if "terminated" in columns.at:  # in the old Gym, done was also true at a time limit
         ends &= ~cut | (heading_key(columns.headings[columns.at["terminated"]])[:4] != "done")
     stops = (cut if named else cut | ends)[index[:-1]]
+    early = np.zeros(len(index), bool)
     if clock is not None and (clock is moments or source.observations):
         gaps = np.diff(clock[index])
         if source.observations:
             _check_repeats(columns, index[1:], same & (gaps == 0))
         if (usual := gaps[same & (gaps > 0)]).size:
+            early = np.append(~same, True) & (clock[index] < clock[index].max() - np.median(usual))
             stops |= (gaps > GAP * np.median(usual)) & (columns.text("next_state") == "")[
                 index[:-1]
             ]
     last = ~same | (stops & (columns.text("action") != "")[index[1:]])
-    return Order(index, units[index], np.append(last, True), ends[index])
+    return Order(index, units[index], np.append(last, True), ends[index], early)
 
 
 def _moments(columns: Columns, source: LogSource, kept: Bools) -> Floats | None:

@@ -78,12 +78,16 @@ def read_steps(source: LogSource) -> tuple[MDP, Iterator[str]]:
 def _rows(
     columns: Columns, source: LogSource, acts: Bools, kept: Bools, clock: Floats | None
 ) -> tuple[Naming, Naming, Rows]:
+    index, unit, last, ends, _ = arrange(columns, source, kept, clock)
+    # Names are numbered as they first appear, so dated rows may come in any order.
+    order = index if columns.at.keys() & {"time", "clock"} else np.flatnonzero(kept)
+
     def cells(column: str, rows: Bools) -> NDArray[Any]:
-        return columns.text(column)[slice(None) if rows.all() else rows]  # a slice spares a copy
+        return columns.text(column)[order[rows[order]]]
 
     def spread(values: Ints, rows: Bools) -> Ints:
         every = np.full(len(rows), -1)
-        every[rows] = values
+        every[order[rows[order]]] = values
         return every
 
     merge_twins(columns, "state", "next_state")
@@ -91,7 +95,6 @@ def _rows(
     leads = (columns.text("next_state") != "") & acts
     states, (state, arrival) = number([cells("state", kept), cells("next_state", leads)], 1000)
     actions, (action,) = number([cells("action", acts)], slack=100)
-    index, unit, last, ends = arrange(columns, source, kept, clock)
     rows = Rows(
         index,
         columns.lines[index],
