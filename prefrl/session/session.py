@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
 
@@ -91,10 +91,9 @@ class Session:
         require: Texts = (),
     ) -> Session:
         """Begin a study, with the arguments of `compose`. The same call again carries it on."""
-        caps = {"horizon": horizon, "episodes": episodes, "queries": queries, "steps": steps}
-        mix = assemble(
-            learner, Absent(), env, reward, discount=discount, answers=answers, rater=rater, **caps
-        )
+        caps: dict[str, Any] = {"episodes": episodes, "queries": queries, "steps": steps}
+        caps |= {"horizon": horizon, "discount": discount}
+        mix = assemble(learner, Absent(), env, reward, answers=answers, rater=rater, **caps)
         return started(path, with_baseline(stated(mix, worth, require), baseline), seed)
 
     def ask(self) -> Question | None:
@@ -229,7 +228,9 @@ class Session:
 
         result, mix = self.result(), self._replay.chosen
         with self._journal(write=False) as journal:
-            return explanation_page(evidence_of(journal.store, result, mix and mix.problem))
+            return explanation_page(
+                evidence_of(journal.store, result, mix.problem if mix else None)
+            )
 
     def duel(self) -> Session:
         """The blind test of the policy so far against the baseline. It is kept in the same file."""
@@ -289,7 +290,7 @@ class Session:
             store, self._held = self._held, None
             if store and store is not self._holder():
                 closing.enter_context(store)
-            self._replay.stop(store and Journal(store, self._test))
+            self._replay.stop(Journal(store, self._test) if store else None)
 
     def _holder(self) -> Store | None:
         return self._held or (self._study._held if self._study else None)

@@ -269,7 +269,7 @@ class Journal:
     def test_key(self, policy: Policy) -> str | None:
         """The key of the blind test of this policy against the baseline, if there is one."""
         baseline = self.baseline()
-        return baseline and saving.digest([policy._digest(), baseline._digest()])[:16]
+        return saving.digest([policy._digest(), baseline._digest()])[:16] if baseline else None
 
     def blind_test(self, policy: Policy | None = None) -> Result | None:
         """That test so far, with its answers. By default the policy is the stored one."""
