@@ -219,7 +219,7 @@ class Dam(Operation):
         """Sell by the price and the level, and in any case keep room for the inflow."""
         level, inflow, price, *_ = seen
         sold = inflow + keen * (price - 1) + pull * (level - aim)
-        return np.clip([max(sold, level + wet * inflow - 97)], 0, 12)
+        return np.array([max(sold, level + wet * inflow - 97)]).clip(0, 12)
 
 
 OPERATIONS = Press, Rooms, Turbine, Dam
@@ -239,7 +239,7 @@ def mean_return(kind: Any, policy: Any, seeds: range, timed: bool = False) -> fl
 
 def tuned(kind: Any) -> dict[str, float]:
     """The best constants found for its rule, on seeds that no benchmark uses."""
-    import cma
+    from cmaes import CMA
 
     _, *constants = inspect.signature(kind.rule).parameters.values()
     start = np.array([constant.default for constant in constants])
@@ -248,8 +248,11 @@ def tuned(kind: Any) -> dict[str, float]:
         values = start * factors
         return -mean_return(kind, lambda seen: kind.rule(seen, *values), range(10**6, 10**6 + 100))
 
-    options = {"seed": 1, "maxfevals": 120, "verbose": -9}
-    best = start * cma.fmin2(loss, np.ones(len(start)), 0.15, options)[0]
+    search = CMA(np.ones(len(start)), 0.15, seed=1)
+    for _ in range(15):
+        points = [search.ask() for _ in range(search.population_size)]
+        search.tell([(point, loss(point)) for point in points])
+    best = start * search.mean
     return {constant.name: round(float(x), 2) for constant, x in zip(constants, best, strict=True)}
 
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import attrs
 
-from prefrl import Budget, ContinuousWorld, Dataset, Learner, Need, Offer, parameter
+from prefrl import Budget, ContinuousWorld, Learner, Need, Offer, parameter
 
 QUESTIONS = 400  # that pebble asks, unless it has a cap on them
 
@@ -16,6 +16,9 @@ class OffPolicy:
     width: int = parameter(64, "Units in each of two hidden layers.", at_least=1, at_most=4096)
     learning_rate: float = parameter(1e-3, "Adam's at first. It falls to a twentieth.", above=0)
     gamma: float = parameter(0.99, "Its discount, unless the problem has one.", above=0, at_most=1)
+    n_step: int | None = parameter(
+        None, "Rewards in a target: 3, or 1 if the horizon is 50 or less.", at_least=1, at_most=100
+    )
 
     needs: ClassVar[frozenset[Need]] = frozenset({Need.NUMBERS})
     offers: ClassVar[frozenset[Offer]] = frozenset({Offer.CONTINUOUS, Offer.PLANNER})
@@ -35,9 +38,6 @@ class DQN(OffPolicy):
     It obeys action masks, and cuts a float action into five levels.
     """
 
-    n_step: int | None = parameter(
-        None, "Rewards in a target: 3, or 1 if the horizon is 50 or less.", at_least=1, at_most=100
-    )
     batch_size: int = parameter(64, "Steps in an update.", at_least=1, at_most=4096)
 
     default_budget: ClassVar[Budget] = Budget(steps=300_000)
@@ -47,7 +47,7 @@ class DQN(OffPolicy):
 
         return DQNPlanner(self)
 
-    def suitability(self, world: ContinuousWorld, seen: Dataset) -> int:
+    def suitability(self, world: ContinuousWorld) -> int:
         from prefrl.planners import Actions
 
         return 2 if Actions(world.action_space).finite else 0
@@ -60,7 +60,6 @@ class TD3(OffPolicy):
     A deterministic actor climbs the first of two critics, which learn from the lesser of them.
     """
 
-    n_step: int = parameter(1, "Rewards in a target.", at_least=1, at_most=100)
     batch_size: int = parameter(128, "Steps in an update.", at_least=1, at_most=4096)
     noise: float = parameter(0.1, "Of exploration and targets, on actions in [-1, 1].", at_least=0)
 
@@ -71,7 +70,7 @@ class TD3(OffPolicy):
 
         return TD3Planner(self)
 
-    def suitability(self, world: ContinuousWorld, seen: Dataset) -> int:
+    def suitability(self, world: ContinuousWorld) -> int:
         from prefrl.planners import Actions
 
         return 0 if Actions(world.action_space).finite else 2

@@ -142,7 +142,13 @@ class Replay:
             every.codes[newer].mean(axis=0),
             np.maximum(every.codes[newer].std(axis=0), NARROWEST),
         )
-        self.units = Units(*map(np.float32, (mean, 1 / (SPREAD * unit), codes, centre, scale)))
+        self.units = Units(
+            mean=mean.astype(np.float32),
+            factor=(1 / (SPREAD * unit)).astype(np.float32),
+            codes=np.array(codes, np.float32),
+            centre=np.float32(centre),
+            scale=np.float32(scale),
+        )
 
     def inputs(self) -> Network:
         """From an observation to what a network reads, but for the factor `SPREAD`."""

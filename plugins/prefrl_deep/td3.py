@@ -1,10 +1,10 @@
 """Twin Delayed Deep Deterministic policy gradient.
 
 Follows Fujimoto, van Hoof and Meger (2018), "Addressing Function Approximation Error in
-Actor-Critic Methods". Actions range over [-1, 1]. Each update:
+Actor-Critic Methods", with n-step returns. Actions range over [-1, 1]. Each update:
 
     a' = π_target(s') + clipped noise
-    y  = r + γ min(Q1_target(s', a'), Q2_target(s', a'))
+    y  = r + γr + ... + γⁿ min(Q1_target(s', a'), Q2_target(s', a'))
     descend (Q1(s, a) - y)² + (Q2(s, a) - y)²
 
 After every second one, π ascends Q1(s, π(s)).

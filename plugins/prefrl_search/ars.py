@@ -15,7 +15,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from prefrl import Budget, ContinuousWorld, Dataset, Floats, InputError, Need, Offer, parameter
+from prefrl import Budget, ContinuousWorld, Floats, InputError, Need, Offer, parameter
 from prefrl_search.linear import Linear
 
 LONG = 500  # steps of an episode
@@ -88,9 +88,9 @@ class ARS:
     def planner(self) -> "Searcher":
         return Searcher(self)
 
-    def suitability(self, world: ContinuousWorld, seen: Dataset) -> int:
+    def suitability(self, world: ContinuousWorld) -> int:
         """It judges whole episodes, so it finds gaits that pay later than any critic can see."""
-        return int(world.horizon > LONG and not seen.terminated.any())
+        return int(world.horizon > LONG and not hasattr(world.action_space, "n"))
 
 
 class Searcher:

@@ -55,7 +55,8 @@ def _steps_left(x: Floats, step: Any, mask: Any, horizon: int, most: int) -> Flo
 def _pick(x: Floats, step: Any, mask: Bools | None) -> NDArray[Any]:
     if mask is not None and mask.shape[-1] == x.shape[-1]:
         x = np.where(mask, x, -np.inf)
-    return np.asarray(x).argmax(axis=-1)
+    best: NDArray[Any] = np.asarray(x).argmax(axis=-1)
+    return best
 
 
 def _rule(x: Floats, step: Any, mask: Any, rule: Rule) -> NDArray[Any]:
@@ -234,7 +235,7 @@ class Network:
             elif kind == "function":
                 arguments[0] = function
             elif kind == "rule":
-                arguments = [Rule._from_tree(arguments[0], function)]  # type: ignore[arg-type]
+                arguments = [Rule._from_tree(arguments[0], function)]
             elif kind not in LAYERS | SITUATED:
                 raise InputError(f"It has a layer {kind!r}. Upgrade prefrl to open it.")
             network = network._with(kind, *arguments)

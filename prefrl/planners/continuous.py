@@ -170,11 +170,8 @@ def choose_planners(
 def suitable_planners(buffer: ReplayBuffer) -> list[Learner]:
     """One or two installed planners, by the `suitability` that each declares."""
     learner_for(Offer.PLANNER, "plan")  # which refuses if there is none
-    seen = Dataset.of(buffer.played)
     learners = [create("learner", entry.factory()) for entry in learners_with(Offer.PLANNER)]
-    ranks = [
-        x.suitability(buffer.world, seen) if hasattr(x, "suitability") else 0 for x in learners
-    ]
+    ranks = [x.suitability(buffer.world) if hasattr(x, "suitability") else 0 for x in learners]
     first, *others = np.argsort(np.negative(ranks), kind="stable")
     return [learners[first], *(learners[at] for at in others[:1] if ranks[at])]
 

@@ -62,6 +62,7 @@ class ContinuousPlanning:
         if self._table:
             self._table.update(features)
             self._recommend(Finalist(self._table.policy(belief.reward), "table"))
+            policy = self.best.policy
             drawn = belief.sample(1)[:, 0] if optimistic_reward is None else optimistic_reward
             rival = buffer.slipping(self._table.policy(drawn))
         else:
@@ -72,9 +73,10 @@ class ContinuousPlanning:
                 source = buffer.source(features, belief.reward)
                 world.meanwhile(functools.partial(trainer.practise, source))
             self._pair_off()
-            rival = buffer.varied(world.baseline or self.best.policy)
+            policy = world.start or trainer.policy or world.baseline or buffer.idle
+            rival = buffer.varied(world.baseline or policy)
         seed = int(world.rng.integers(2**31))
-        ours, theirs = (buffer.play(policy, OUTING, seed) for policy in (self.best.policy, rival))
+        ours, theirs = buffer.play(policy, OUTING, seed), buffer.play(rival, OUTING, seed)
         if ours and theirs:
             self._leads.append(features.mean([theirs]) - features.mean([ours]))
         return np.array([np.zeros(features.size), *self._leads])
