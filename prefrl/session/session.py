@@ -30,6 +30,7 @@ from prefrl.registry.describing import name_of
 from prefrl.runs.composition import Composition, assemble, stated, with_baseline
 from prefrl.runs.duels import duellist
 from prefrl.runs.evaluator import Evaluator
+from prefrl.runs.off_policy import per_step
 from prefrl.runs.policy_io import PolicyLike
 from prefrl.runs.statements import Texts, requirements
 from prefrl.session.query_estimate import estimate_queries
@@ -110,9 +111,9 @@ class Session:
             ahead = estimate_queries(name_of(mix.learner), estimate, mix.budget.queries, number)
             question = Question(str(posed.id), number, first, second, *ahead)
             if number == 1 and Offer.STATEMENTS in offers(mix.learner):
-                labels = mix.problem.labels
-                required = requirements(mix.settings.require, labels)
-                question = attrs.evolve(question, stated=statements(labels, mix.earlier, required))
+                required = requirements(mix.settings.require, mix.problem.labels)
+                known = statements(mix.problem.labels, mix.earlier, required, per_step(mix.problem))
+                question = attrs.evolve(question, stated=known)
             bounds = () if result.loss_bound is None else journal.loss_bounds()
             alerts = tuple(result.findings.get("one_sided", ()))
             return attrs.evolve(question, loss_bounds=bounds, alerts=alerts)

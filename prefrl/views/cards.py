@@ -61,16 +61,17 @@ class Statement(NamedTuple):
     worth: tuple[float, float] | None
     least: float | None
     most: float | None
+    per_step: bool  # the bounds are on a step's mean, since the problem never ends
 
 
 def statements(
-    labels: Labels, earlier: Sequence[Feedback], required: Sequence[Requirement]
+    labels: Labels, earlier: Sequence[Feedback], required: Sequence[Requirement], per_step: bool
 ) -> tuple[Statement, ...]:
     """One for each outcome."""
     worths = {f.sides[0][0].outcomes[0].index(1): f.worth for f in earlier if f.worth}
     bounds = {(r.outcome, r.sign): r.bound for r in required}
     return tuple(
-        Statement(name, worths.get(at), bounds.get((at, -1)), bounds.get((at, 1)))
+        Statement(name, worths.get(at), bounds.get((at, -1)), bounds.get((at, 1)), per_step)
         for at, name in enumerate(labels.outcomes)
     )
 

@@ -185,7 +185,7 @@ def test_statements_are_stored_replaced_and_not_counted_as_answers():
     study.state(["late=40..80"], ["overtime<=5"])
 
     again = Session("study.db")
-    assert [row[1:] for row in again.ask().stated] == [
+    assert [row[1:4] for row in again.ask().stated] == [
         (None, None, None),
         ((40, 80), None, None),
         (None, None, 5),
