@@ -155,6 +155,7 @@ def constrained_value(true: MDP, outcome: int, sign: int, bound: float) -> float
         A_eq=flows,
         b_eq=np.append(true.start, np.zeros((steps - 1) * true.states)),
     )
+    assert found.fun is not None
     return float(-found.fun)
 
 

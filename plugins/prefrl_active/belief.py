@@ -106,7 +106,7 @@ class Belief:
             self.effects, mean = self.tastes.everyone(effects.shape[1])
         ties = (raters.margin * raters.noise).min(axis=0)
         self.indifference = ties * (Answer.TIE in self.heard)  # (M,) a tie's width
-        self.reward = (self.basis @ mean).astype("f4")
+        self.reward: Singles = np.asarray(self.basis @ mean, np.float32)
 
     @property
     def split(self) -> bool:

@@ -10,8 +10,6 @@ from prefrl import Floats, Ints
 from prefrl.toolkit import FeatureMap, Features
 from prefrl_active.history import History, Segments, fingerprints, stacked
 
-__all__ = ["Candidates", "Segments"]
-
 REPEAT = 0.5  # what an old question's value is multiplied by, so that new ones come first
 UNLIKE = 0.6  # and that of sides that start in different states, which are harder to judge
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from prefrl import Answer, Feedback, Floats, Ints, Singles
@@ -128,7 +129,7 @@ class QuerySelector:
         belief, candidates = self._belief, self.candidates
         design = candidates.counts @ belief.basis
         touched = design.astype(bool).astype(np.float32)
-        common = ((touched * self.overlooked()) @ touched.T).toarray()
+        common = csr_array((touched * self.overlooked()) @ touched.T).toarray()
         prizes = PRIZE * (common.diagonal()[:, None] - common)  # on one side and not on the other
 
         # An answer that is foreseen tests the rater. It tests the model too if it sets the best

@@ -34,7 +34,7 @@ class Lagrangian(Generic[Policy]):
         self.multipliers, self._cap = np.zeros(len(requirements)), GROWTH
         self.margins = np.zeros(len(requirements))  # of the mixture that the last update found
         self._policies: list[Policy] = []
-        self._means: list[Floats | Singles] = []
+        self._means: list[Floats] = []
         self._margins: list[Floats] = []
 
     def penalised(self, reward: Singles) -> Singles:
@@ -44,7 +44,7 @@ class Lagrangian(Generic[Policy]):
     def add(self, policy: Policy, means: Floats | Singles, errors: Floats) -> None:
         """Offer any policy, with its mean features (size,) and its outcomes' standard errors."""
         self._policies.append(policy)
-        self._means.append(means)
+        self._means.append(np.asarray(means, float))
         self._margins.append(MARGIN * errors[self.outcomes])
 
     def update(self, reward: Singles) -> bool:
@@ -62,6 +62,7 @@ class Lagrangian(Generic[Policy]):
             A_eq=[[1] * tried + [0] * count],
             b_eq=[1],
         )
+        assert found.x is not None  # the slack makes the program feasible
         self.multipliers = np.maximum(-found.ineqlin.marginals, 0) / units
         self.margins = found.x[:tried] @ np.array(self._margins)
         if found.x[tried:].any():
@@ -95,7 +96,7 @@ class Lagrangian(Generic[Policy]):
         findings = {"requirements": found, "requirement_cost": cost}
         asked = " and ".join(r.text(labels) for r in self._requirements)
 
-        def amounts(of: Floats | Singles) -> str:
+        def amounts(of: Floats) -> str:
             each = dict.fromkeys(self.outcomes)
             return " and ".join(f"{labels.outcomes[k]} at {rounded(of[k])}" for k in each)
 

@@ -45,7 +45,7 @@ class Tastes(NamedTuple):
         answers = np.where(particles.ties, Answer.TIE, Answer.FIRST)
         counts = particles.counts[:, 0].astype(float)
         panel = fit_panel(leads / scale, answers, particles.who, counts, rng)
-        amounts = sides @ (prior.basis @ axes) / scale
+        amounts = np.asarray(sides @ (prior.basis @ axes)) / scale
         covariance = np.atleast_2d(np.cov(amounts.T))
         spreads = np.sqrt((panel.own @ covariance * panel.own).sum(axis=2) + 3)
         return cls(panel, axes / scale, spreads)

@@ -101,7 +101,7 @@ class ConstrainedPlanner:
                 mdp.outcomes[used, outcome] + later,
             )
             influence[used] += shares[step, states] * earned
-            values = np.bincount(states, mdp.probabilities[used] * earned, mdp.states)
+            values[:] = np.bincount(states, mdp.probabilities[used] * earned, mdp.states)
         variance = (mdp.expect(influence**2) - mdp.expect(influence) ** 2) / np.maximum(
             self._visits, 1
         )

@@ -100,7 +100,7 @@ class PosteriorPlanning:
         visits, episodes = (learner.visits, learner.starts.sum()) if learner else (None, 0)
         if world.log:
             visits, episodes = world.log.counts(world.states, world.actions), len(world.log)
-        penalty = self._log and self._log.penalty(reward)
+        penalty = self._log.penalty(reward) if self._log else None
         planner = ConstrainedPlanner(self.dynamics, world.requirements, penalty, visits, episodes)
         return planner.search(reward, final)
 
@@ -188,7 +188,8 @@ class PosteriorPlanning:
         """Best policies, with ties broken at random."""
         cells = self._task.features.blocks["cells"]
         rewards[cells] += 1e-5 * self._world.rng.random(rewards[cells].shape, np.float32) - 5e-6
-        return self.dynamics.best_policies(rewards, self._log and self._log.penalty(rewards[:, 0]))
+        penalty = self._log.penalty(rewards[:, 0]) if self._log else None
+        return self.dynamics.best_policies(rewards, penalty)
 
     def _explore(self, steps: int) -> None:
         if self._model_learner:
