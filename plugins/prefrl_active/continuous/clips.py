@@ -53,8 +53,8 @@ class Clips:
 
         A sensible policy may avoid an outcome, whose weight would then never be asked about.
         """
-        world, clips = self._world, []
-        played = self._buffer.played
+        world, played = self._world, self._buffer.played
+        clips: list[Segments] = []
         missing = set(range(len(world.labels.outcomes)))
         for episode in reversed(played) if missing else ():
             assert episode.outcomes is not None
