@@ -114,7 +114,9 @@ class Dots(NamedTuple):
 
     @property
     def height(self) -> float:
-        return 0.9 + 0.3 * len(self.means) + 0.4 * bool(self.title) + 0.4 * bool(self.guides)
+        breaks = max((lettered(name, 24).count("\n") for name in self.means), default=0)
+        rows = len(self.means) * (0.3 + 0.1 * breaks)
+        return 0.9 + rows + 0.4 * bool(self.title) + 0.4 * bool(self.guides)
 
     @property
     def names(self) -> list[str]:
