@@ -37,9 +37,7 @@ def render(folder: Path, template: str, **context: object) -> str:
             printable(value) if type(value) is str and not value.isprintable() else value
         ),
     )
-    pages.filters.update(
-        picture=picture, number=four_digits, figure=figure, percent=percent, literal=repr
-    )
+    pages.filters.update(picture=picture, figure=figure, percent=percent, literal=repr)
     pages.filters["argument"] = lambda names: shlex.quote(json.dumps(names, ensure_ascii=False))
     return pages.get_template(template).render(context)
 
@@ -47,8 +45,3 @@ def render(folder: Path, template: str, **context: object) -> str:
 def write_page(folder: Path, template: str, **context: object) -> None:
     """`index.html`."""
     (folder / "index.html").write_text(render(folder, template, **context), encoding="utf-8")
-
-
-def four_digits(value: float) -> str:
-    """Four significant digits, or a whole number from 1,000 on."""
-    return figure(value, 4)

@@ -62,8 +62,9 @@ def explained(store: Store, baseline: PolicyLike | None, env: object = None) -> 
         if len(seeds) != 1 or len(families(store)) != 1:
             return None
         found = list(itertools.islice(standing_results(store), 2))
-        if len(found) != 1 or not ((result := found[0]).weights or result.baseline):
+        if len(found) != 1 or not (found[0].weights or found[0].baseline):
             return None
+        result = found[0]
     if baseline is None and env is None:
         return evidence_of(store, result)
     with collect_warnings() as warnings:
@@ -102,7 +103,7 @@ def evidence_of(
     evidence = Evidence(
         title=store.path.name,
         lead=_lead(result, answers),
-        verdict=test and verdict_of(test, ("The policy", "Today’s rule")),
+        verdict=verdict_of(test, ("The policy", "Today’s rule")) if test else None,
         partial=result.stop == Stop.PAUSED,
         resume=f"prefrl resume {shlex.quote(store.path.name)}" if journal.exists() else None,
         specs=specs,
@@ -236,5 +237,5 @@ def stored_problem(journal: Journal, result: Result, env: object = None) -> Prob
     if problem.mdp and not journal.exists():
         table = build_problem(built, result.reward, result.horizon, result.discount)[0].mdp
         if table and table.digest not in {mix.mdp_hash for mix in journal.store.configurations()}:
-            raise InputError(f"{result.env} has changed since.")
+            raise InputError("Its file or its code has changed since the run.")
     return problem

@@ -1,11 +1,13 @@
 """A policy in the problem's own names: a table, or arrows on a map."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from prefrl.base.arrays import Ints
+from prefrl.base.text import listing
 from prefrl.data.labels import Grid
 from prefrl.models.decisions import Decision
 from prefrl.models.result import Result
@@ -23,6 +25,11 @@ def policy_view(result: Result) -> Iterator[Block]:
         return
     if not policy.decisions.any():
         yield "No state has a choice of action."
+        return
+    if policy.labels.bins is not None:
+        counts = Counter(map(policy.labels.action, policy.table[policy.decisions].tolist()))
+        each = listing(f"{action} in {count:,}" for action, count in counts.most_common())
+        yield f"Over bins of readings: {each}. With --out, `prefrl report` makes rules of that."
         return
     if (grid := policy.labels.grid) is not None:
         yield from _maps(grid, np.where(policy.decisions, policy.table, -1), bool(result.discount))

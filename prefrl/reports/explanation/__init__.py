@@ -55,7 +55,7 @@ def write_explanation(evidence: Evidence, out: Path, inputs: Iterable[object]) -
 def _context(evidence: Evidence) -> tuple[dict[str, Any], dict[str, bytes]]:
     account = account_of(evidence)
     files = downloads(account) if account and account.changes else {}
-    tastes = {None: evidence.draws, **(evidence.model.raters if evidence.model else {})}
+    tastes = [(None, evidence.draws), *(evidence.model.raters.items() if evidence.model else ())]
     return {
         "title": evidence.title,
         "evidence": evidence,
@@ -64,6 +64,6 @@ def _context(evidence: Evidence) -> tuple[dict[str, Any], dict[str, bytes]]:
         "carried": {name: base64.b64encode(content).decode() for name, content in files.items()},
         "worths": {
             rater: list(trade_offs.sentences(evidence.names, draws, evidence.unvaried))
-            for rater, draws in tastes.items()
+            for rater, draws in tastes
         },
     }, files

@@ -67,6 +67,7 @@ class Change(NamedTuple):
     chance: float | None
     risk: float  # what following it may be expected to lose
     flip: Flip | None
+    required: bool  # without it, a requirement would be missed by more
     records: int | None  # in a log, if they are too few to judge it by
     focus: list[str]  # the states or the outcome that more questions should be about
 
@@ -119,6 +120,13 @@ def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools)
             chance = _confidence(player, cases, here)
         risk = often * (1 - (chance or 0))
     gain = None if draws is None else Span.of_draws(draws)
+    shifts = leads[:, TOTALS].mean(axis=0)
+    left = player.totals(rules)[:, TOTALS].mean(axis=0) - shifts
+    required = any(
+        not r.met(left) and r.sign * shifts[r.outcome] < 0 for r in evidence.requirements
+    )
+    if required:
+        chance, flip = None, None
     if (records := player.records(cases.states[here], cases.weights[here], clause.choice)) < FEW:
         chance, flip, gain = None, None, gain and Span(gain.estimate)
         risk = abs(gain.estimate) / 2 if gain and evidence.unit else often / 2
@@ -136,6 +144,7 @@ def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools)
         instead=[choice.words(problem.labels) for choice in usual],
         often=often,
         gain=gain,
+        required=required,
         records=round(records) if records < FEW else None,
         chance=chance,
         risk=risk,

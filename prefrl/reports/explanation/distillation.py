@@ -4,6 +4,7 @@ What rules lose is the sum of their regrets over the decisions that they themsel
 and Langford 2002). So each round fits them to all cases so far, as in DAgger (Ross et al. 2011).
 """
 
+import functools
 import math
 
 import attrs
@@ -11,12 +12,12 @@ import numpy as np
 
 from prefrl.base.arrays import Floats
 from prefrl.reports.explanation.induction import induce
-from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player
+from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player, Who
 from prefrl.reports.explanation.rules import Clause, Rules, matches
 from prefrl.runs.monte_carlo import LEARNED, TOTALS
 
 MOST_RULES = 12
-ROUNDS = 4
+ROUNDS = 3
 PRICE = 0.01  # the share of the gain that a rule must keep to be worth reading
 
 
@@ -34,10 +35,13 @@ def _single_choices(player: Player, cases: Cases) -> list[Rules]:
 def distil(player: Player) -> Rules:
     """Exceptions to today's rule. Complete ones end with a rule for all other cases."""
 
+    @functools.cache
     def cost(rules: Rules) -> float:
-        return _loss(player, rules) + PRICE * len(rules)
+        # Complete rules must also make sense where only today's behaviour leads.
+        astray = disagreement(player, rules, AS_TODAY) if player.complete else 0.0
+        return _loss(player, rules) + astray + PRICE * len(rules)
 
-    pool, tried = [player.cases(POLICY), player.cases(AS_TODAY)], dict[Rules, float]()
+    pool, tried = [player.cases(POLICY), player.cases(AS_TODAY)], list[Rules]()
     for _ in range(ROUNDS):
         columns = [np.concatenate(parts) for parts in zip(*(c.columns for c in pool), strict=True)]
         cases = Cases(columns, *map(np.concatenate, zip(*(c[1:] for c in pool), strict=True)))
@@ -47,20 +51,19 @@ def distil(player: Player) -> Rules:
         rules = (*induce(columns, savings, player.choices, MOST_RULES - len(last), binned), *last)
         if rules in tried:
             break
-        tried[rules] = cost(rules)
+        tried.append(rules)
         pool.append(player.cases(rules))
-    best = min(tried, key=tried.__getitem__)
+    best = min(tried, key=cost)
     for clause in reversed(best):
         fewer = tuple(other for other in best if other != clause)
         if fewer and clause.conditions:
-            tried[fewer] = cost(fewer)
-            best = min(best, fewer, key=tried.__getitem__)
+            best = min(best, fewer, key=cost)
     return best
 
 
-def disagreement(player: Player, rules: Rules) -> float:
-    """Without a learned reward: how far the rules stray from the policy, where today's is 1."""
-    cases = player.cases(POLICY)
+def disagreement(player: Player, rules: Rules, who: Who = POLICY) -> float:
+    """The rules' regret on the cases that `who` meets, where that of today's rule is 1."""
+    cases = player.cases(who)
     strayed, usual = cases.weights @ _regrets(player, cases, rules), cases.weights @ cases.usual
     return float(strayed / usual) if usual else 0.0
 

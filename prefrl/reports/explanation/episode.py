@@ -46,7 +46,9 @@ def typical_episode(player: Player, rules: Rules) -> Episode:
         ours, key=lambda name: (np.array_equal(theirs[name], ours[name]), name not in read)
     )
     tracks |= {name: [theirs[name].tolist(), ours[name].tolist()] for name in shown[:MOST_TRACKS]}
-    states = [side.states.tolist() if problem.state_space.finite else [] for side in sides]
+    states: list[list[int]] = [
+        side.states.tolist() if problem.state_space.finite else [] for side in sides
+    ]
     sums = zip(labels.outcomes, *map(_so_far, sides), strict=True)
     return Episode(
         actions=actions,

@@ -20,7 +20,7 @@ STRETCH = 60  # steps, that stand for an episode where the operation never ends
 
 
 class LogPlayer(TablePlayer):
-    """Without a baseline, today's rule is the logged behaviour."""
+    """Without a baseline, today's rule is the logged behaviour. Totals are equally likely draws."""
 
     def __init__(self, evidence: Evidence, policy: Ints, baseline: Any) -> None:
         mdp = evidence.problem.mdp if evidence.problem else None
@@ -30,7 +30,7 @@ class LogPlayer(TablePlayer):
             baseline = habit_of(mdp.log, mdp.states, mdp.actions)
         super().__init__(evidence, policy, baseline)
         self._jackknife = off_policy.Jackknife(self.problem)
-        self._estimate = functools.cache(self._pseudo_values)
+        self._estimate = functools.cache(self._draws)
         if off_policy.per_step(self.problem):
             self._weights = np.full(STRETCH, 1 / STRETCH)
 
@@ -57,7 +57,21 @@ class LogPlayer(TablePlayer):
         }
         return columns, states, counts / np.bincount(states, counts)[states]
 
-    def _pseudo_values(self, who: Who) -> Floats:
+    def _amounts(self, moves: Ints) -> Floats:
+        """Each takes those of a logged step that made the same transition, if there is one."""
+        mdp, log, means = self._mdp, self._log, super()._amounts(moves)
+        if log.outcomes is None:
+            return means
+        keys = (log.states * mdp.actions + log.actions) * mdp.states + log.next_states
+        cells, order = np.repeat(np.arange(mdp.widths.size), mdp.widths.ravel()), keys.argsort()
+        made = cells * mdp.states + mdp.next_states
+        first, end = (keys[order].searchsorted(made, side)[moves] for side in ("left", "right"))
+        drawn = first + (np.random.default_rng(1).random(moves.shape) * (end - first)).astype(int)
+        return np.where(
+            (first < end)[..., None], log.outcomes[order.take(drawn, mode="clip")], means
+        )
+
+    def _draws(self, who: Who) -> Floats:
         if who is not None and self._logged and not any(clause.choice for clause in who):
             return self._jackknife.logged()
         played = self._played(who)
@@ -80,12 +94,14 @@ class LogPlayer(TablePlayer):
 
     def gains(self, leads: Floats) -> Floats | None:
         if self.evidence.unit is None or self.evidence.model is None:
-            return super().gains(leads)
+            learned = leads[:, LEARNED]
+            return None if np.isnan(learned).any() else np.append(learned.mean(), learned)
         names = self.problem.labels.outcomes
         return off_policy.gains_from(leads[:, TOTALS], names, self.evidence.model, False)[0]
 
     def records(self, states: Ints, weights: Floats, choice: Choice) -> float:
         """Kish's effective sample size."""
+        assert isinstance(choice.action, int)
         counts = self._log.counts(self._mdp.states, self._mdp.actions)[:, choice.action]
         use = np.bincount(states, weights, len(counts)) * (counts > 0)
         return float(use.sum() ** 2 / (use**2 / counts.clip(1)).sum()) if use.any() else 0.0

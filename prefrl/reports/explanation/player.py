@@ -104,7 +104,7 @@ class Player(abc.ABC):
 
     @abc.abstractmethod
     def totals(self, who: Who, rough: bool = False) -> Floats:
-        """Rows whose mean is its expected totals, and whose bootstrap gives that mean's error."""
+        """Rows whose mean is its expected totals. `gains` and `interval` read their error."""
 
     @abc.abstractmethod
     def episodes(self, who: Who) -> Floats:
@@ -143,7 +143,7 @@ def likeliest(policy: NDArray[Any]) -> Ints:
     return np.asarray(policy.argmax(axis=2) if policy.ndim == 3 else policy)
 
 
-def commonest(uses: Sequence[Floats]) -> Ints:
+def commonest(uses: Sequence[NDArray[Any]]) -> Ints:
     """The actions that rules may choose, from how often (A,) each of some policies takes them."""
     total = np.sum(uses, axis=0)
     order = np.argsort(-total, kind="stable")[:MOST_CHOICES]

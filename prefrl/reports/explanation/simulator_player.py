@@ -17,12 +17,12 @@ from prefrl.models.network import Network
 from prefrl.models.rule import Rule
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import Cases, Player, Who, commonest, observe, state_columns
-from prefrl.reports.explanation.rules import STEP, Choice, Rules, chosen
+from prefrl.reports.explanation.rules import STEP, Choice, Clause, Rules, chosen
 from prefrl.runs.evaluator import Evaluator
 
 PRACTICE_SEED = 2**61  # added, so that the episodes that choose rules are not those reported
 PRACTICE = 5, 4_000  # the fewest episodes, and the steps that are wanted
-ROUGH = 15, 7_000
+ROUGH = 15, 30_000  # the steps are for all rules together
 CLUSTERS = 5  # of amounts, that rules may choose among
 
 
@@ -76,11 +76,11 @@ class SimulatorPlayer(Player):
             return np.where(usable, actions, baseline)
 
         def act(observation: Floats, step: int) -> Any:
-            today, facts = baseline(observation, step), [*observation.tolist(), step]
-            for conditions, choice in rules:
-                if all(condition.holds(facts[condition.column]) for condition in conditions):
-                    return self._chosen(choice, today) if choice else today
-            return today
+            facts = [*observation.tolist(), step]
+            applying = (c for c in rules if all(t.holds(facts[t.column]) for t in c.conditions))
+            if (choice := next(applying, Clause((), None)).choice) is None:
+                return baseline(observation, step)
+            return self._chosen(choice, baseline(observation, step) if choice.relative else 0)
 
         return Network().rule(Rule(act, "The rules", "", choices=space.size * space.finite))
 
@@ -116,9 +116,9 @@ class SimulatorPlayer(Player):
         else:
             ours = self._act(self._policy, states, clock)
             regrets = [(ours != actions).astype(float) for actions in taken]
-        same = [(today == a).reshape(len(clock), -1).all(axis=1) for a in taken[:-1]]
         weights = (self.problem.discount or 1.0) ** clock / len(steps)
-        choices, shares = np.column_stack(regrets[:-1]), np.column_stack(same).astype(float)
+        choices = np.column_stack(regrets[:-1])
+        shares = 0 * choices if self._bounds else 1.0 * (today[:, None] == taken[:-1])
         return Cases(self._read(states, clock), states, weights, choices, regrets[-1], shares)
 
     def practice(self, who: Who) -> Floats:
@@ -141,8 +141,8 @@ class SimulatorPlayer(Player):
     def totals(self, who: Who, rough: bool = False) -> Floats:
         if who is None or not any(clause.choice for clause in who):
             return np.asarray(self._pair[int(who is not None)])
-        wanted = max(ROUGH[0], int(ROUGH[1] / self._length)) if rough else self._pair.shape[1]
-        return self._fresh(who, min(wanted, self._pair.shape[1]))
+        count, few = self._pair.shape[1], max(ROUGH[0], int(ROUGH[1] / len(who) / self._length))
+        return self._fresh(who, min(few, count) if rough else count)
 
     def episodes(self, who: Who) -> Floats:
         return self.totals(who)

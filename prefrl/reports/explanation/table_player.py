@@ -86,7 +86,7 @@ class TablePlayer(Player):
         """(rows, S, A). An action that would do better than the policy's counts as a loss too:
         rules are to tell what the policy does, which may heed a requirement or a thin log."""
         if (reward := self._reward) is None:
-            return 1 - self._policy
+            return np.asarray(1 - self._policy)
         values, rows = np.zeros(self._mdp.states) + reward.last, len(self._policy)
         regrets = np.empty(self._policy.shape)
         for step in reversed(range(self._span)):
@@ -107,9 +107,7 @@ class TablePlayer(Player):
         today = self.baseline[np.minimum(steps, len(self.baseline) - 1), states]
         regrets, allowed = self._regrets[steps, states], self._mdp.allowed[states]
         usual = (today * regrets).sum(axis=1)
-        # In a log, an action that is not allowed is one that was never tried.
-        barred = (regrets * allowed).max(axis=1) if self.problem.dataset else usual
-        regrets = np.where(allowed, regrets, barred[:, None])[:, self._actions]
+        regrets = np.where(allowed, regrets, usual[:, None])[:, self._actions]
         columns = self._read(steps, members)
         return Cases(
             columns, states, weights[steps, members], regrets, usual, today[:, self._actions]
@@ -137,7 +135,7 @@ class TablePlayer(Player):
         count = int(np.clip(STEPS // len(self._weights), 200, EPISODES))
         before = np.append(0, mdp.probabilities.cumsum())
         states, live = rng.choice(mdp.states, count, p=mdp.start), np.ones(count, dtype=bool)
-        steps = []
+        steps: list[tuple[Any, ...]] = []
         while live.any() and len(steps) < len(self._weights):
             ends = chances[min(len(steps), len(chances) - 1), states]
             actions = (ends > rng.random((count, 1)) * ends[:, -1:]).argmax(axis=1)
@@ -149,21 +147,25 @@ class TablePlayer(Player):
         visited, taken, made = np.swapaxes(steps, 0, 1)
         return visited, taken, made
 
+    def _amounts(self, moves: Ints) -> Floats:
+        """(steps, N, K): the outcomes of these transitions."""
+        outcomes = self._mdp.outcomes
+        return np.zeros((*moves.shape, 0)) if outcomes is None else outcomes[moves]
+
     def episodes(self, who: Who) -> Floats:
-        moves, outcomes = self._sampled(who)[2], self._mdp.outcomes
+        moves = self._sampled(who)[2]
         weights = self._weights[: len(moves), None] * (moves >= 0)
-        totals = [
-            (weights * o[moves]).sum(axis=0) for o in (() if outcomes is None else outcomes.T)
-        ]
-        return np.column_stack([np.full((moves.shape[1], 2), math.nan), *totals])
+        totals = np.einsum("tn,tnk->nk", weights, self._amounts(moves))
+        return np.column_stack([np.full((len(totals), 2), math.nan), totals])
 
     def episode(self, who: Who, index: int) -> Trajectory:
         states, actions, moves = (part[:, index] for part in self._sampled(who))
         moves, mdp = moves[moves >= 0], self._mdp
+        amounts = self._amounts(self._sampled(who)[2])[: len(moves), index]
         return Trajectory(
             np.append(states[0], mdp.next_states[moves]),
             actions[: len(moves)],
             np.zeros(len(moves)),
             terminated=bool(mdp.ends[moves[-1]]),
-            outcomes=None if mdp.outcomes is None else mdp.outcomes[moves],
+            outcomes=None if mdp.outcomes is None else amounts,
         )
