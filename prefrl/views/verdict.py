@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from prefrl.base.numerals import counted
+from prefrl.base.numerals import counted, figure
 from prefrl.data.declarations import Stop
 from prefrl.models.result import Result
 from prefrl.registry import specs
@@ -41,5 +41,10 @@ def verdict_of(result: Result, names: tuple[str, str] | None = None) -> Verdict 
         said += ", from " + ", ".join(dict.fromkeys(name or "an unnamed rater" for name in raters))
     grounds, final = [f"The blind test has {said}."], result.stop != Stop.PAUSED
     if final:
-        grounds += [f"First: {first}. Second: {second}.", *result.notes]
+        wins = result.findings["wins"]
+        grounds.append(f"{first} won {wins[0]:,}. {second} won {wins[1]:,}.")
+        if kind in ("first", "second") and isinstance(delta := given.get("delta"), str):
+            grounds.append(f"The test errs in at most {figure(100 * float(delta))}% of cases.")
+        else:
+            grounds += result.notes[:1]
     return Verdict(kind, headlines[kind], " ".join(grounds), final)
