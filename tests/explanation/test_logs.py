@@ -31,6 +31,24 @@ def per_day(cleans, kilns=1000):
     return np.mean([day[3:] for day in operate(cleans, kilns, 150)][20:], axis=(0, 2))
 
 
+def test_a_rule_that_rests_on_few_records_gets_no_chance(explain, tmp_path):
+    """Three of 203 logged orders were sent by air, and those three happened to be cheap."""
+    rows = [
+        f"{at},open,{'air,sent,4' if at < 3 else f'road,sent,{9 + at % 3}'},1\n"
+        for at in range(203)
+    ]
+    header = "episode,state,action,next_state,cost,terminated\n"
+    (tmp_path / "orders.csv").write_text(header + "".join(rows))
+
+    def by_air(world):
+        return np.full((1, world.states), world.labels.actions.index("air"))
+
+    page = explain("log:orders.csv,outcomes=[cost:-]", by_air, -np.ones((9, 1)))
+    assert "Always: air, instead of road" in page.changes
+    assert "rests on about 3 of the log’s records. Only a longer log" in page.doubt
+    assert "likely" not in page.doubt and "Ask me" not in page.doubt
+
+
 def test_a_raw_log_s_first_screen_and_its_rules(explain, tmp_path):
     rows = [
         f"{kiln},{soot},{draught},{'clean' if clean else 'fire up'},{cost},{fire}\n"

@@ -69,6 +69,7 @@ class Change(NamedTuple):
     flip: Flip | None
     required: bool  # without it, a requirement would be missed by more
     records: int | None  # in a log, if they are too few to judge it by
+    askable: bool  # more answers could settle it, and not only a longer log
     focus: list[str]  # the states or the outcome that more questions should be about
 
     @property
@@ -149,6 +150,7 @@ def _change(player: Player, rules: Rules, index: int, cases: Cases, here: Bools)
         chance=chance,
         risk=risk,
         flip=flip,
+        askable=records >= FEW and bool(flip or not (problem.dataset and evidence.unit)),
         focus=focus,
     )
 
