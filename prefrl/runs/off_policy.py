@@ -89,8 +89,9 @@ class Jackknife:
             else:
                 honest.append(own[-1])
         optimism = np.mean(own, axis=0) - np.mean(honest, axis=0)
+        # The groups share most of their data, so their spread understates the optimism's own error.
         draws = total - optimism + self._errors(honest) + _normals(1, 1) * optimism / 2
-        if self._mdp.labels.bins:
+        if self._mdp.labels.bins:  # their error is no matter of sampling, and more rows leave it
             plain = self._total(self._frequencies.table(self._amounts), policy)
             draws += _normals(2, 1) * (plain - total)
             draws += _normals(3, len(total)) * HIDDEN * (total - optimism - self._logged)
