@@ -22,15 +22,20 @@ Policy = TypeVar("Policy")
 
 
 class Lagrangian(Generic[Policy]):
-    """C requirements, each as `rows @ features <= bounds`, and the policies that were tried."""
+    """C requirements, each as `rows @ features <= bounds`, and the policies that were tried.
 
-    def __init__(self, requirements: Sequence[Requirement], features: FeatureMap) -> None:
-        self._requirements, self._features = requirements, features
+    If the bounds are on a step's mean, `steps` is how many the features add up, discounted.
+    """
+
+    def __init__(
+        self, requirements: Sequence[Requirement], features: FeatureMap, steps: float | None = None
+    ) -> None:
+        self._requirements, self._features, self._steps = requirements, features, steps
         self.outcomes = [requirement.outcome for requirement in requirements]
         self.rows = np.zeros((len(requirements), features.size), np.float32)
         for row, requirement in zip(self.rows, requirements, strict=True):
             row[features.blocks["outcomes"].start + requirement.outcome] = requirement.sign
-        self.bounds = np.array([r.sign * r.bound for r in requirements])
+        self.bounds = np.array([r.sign * r.bound * (steps or 1) for r in requirements])
         self.multipliers, self._cap = np.zeros(len(requirements)), GROWTH
         self.margins = np.zeros(len(requirements))  # of the mixture that the last update found
         self._policies: list[Policy] = []
@@ -78,8 +83,9 @@ class Lagrangian(Generic[Policy]):
         if not self.outcomes or not self._policies:
             return Assessment()
         labels, block = self._features.labels, self._features.blocks["outcomes"]
-        chosen, values = self._chosen(reward), np.array(self._means) @ reward
-        totals, free = self._means[chosen][block], self._means[int(values.argmax())][block]
+        means = np.array(self._means) / (self._steps or 1)
+        chosen, values = self._chosen(reward), means @ reward
+        totals, free = means[chosen, block], means[values.argmax(), block]
         met = self._excess(margin=False)[0][chosen] <= 0
         unit = abs(float(reward[block.start]))
         cost = float(values.max() - values[chosen]) / unit if unit else None
@@ -107,8 +113,9 @@ class Lagrangian(Generic[Policy]):
             return Assessment(findings=findings, warnings=(text,))
         text = f"Requiring {asked} costs nothing: the best policy found has {amounts(totals)}."
         if cost:
+            each = "a step" if self._steps else "an episode"
             text = (
-                f"Requiring {asked} costs about {rounded(cost)} an episode, in units of "
+                f"Requiring {asked} costs about {rounded(cost)} {each}, in units of "
                 f"{labels.outcomes[0]!r}. Without that, the best policy found has {amounts(free)}."
             )
         return Assessment(findings=findings, notes=(text,))

@@ -6,10 +6,22 @@ import pytest
 
 from benchmarks import tastes
 from benchmarks.problems import PROBLEMS, taste
-from prefrl import MDP, Answer, Feedback, InputError, RewardModel, Trajectory, compose
+from prefrl import (
+    MDP,
+    Answer,
+    Feedback,
+    InputError,
+    Labels,
+    Requirement,
+    RewardModel,
+    Trajectory,
+    compose,
+)
 from prefrl.tabular import planning
 from prefrl_active.outcomes import Bends
 from prefrl_active.prior import stated_sizes
+from prefrl_active.requirements import Lagrangian
+from tests.active.shapes import features_of
 from tests.active.test_active import Scribe, by_score
 from tests.active.test_outcomes import KNOWN, deliveries, replan
 
@@ -129,6 +141,18 @@ def test_where_no_policy_meets_a_requirement_the_nearest_is_given():
     result = compose(KNOWN, env=deliveries(), queries=3, require=["late<=0.1"])
     assert result.outcomes["late"] == pytest.approx(0.4)
     assert said(result, "nearest") and result.loss_bound is None
+
+
+def test_a_bound_on_a_step_s_mean_is_held_and_told_for_a_step():
+    features = features_of(1, 1, 1, 1, labels=Labels().meaning(["cost", "late"]))
+    search = Lagrangian([Requirement(1, 1, 0.4)], features, steps=10)
+    for name, totals in {"cheap": [10, 8], "fair": [30, 3], "dear": [80, 0.3]}.items():
+        search.add(name, np.append(np.zeros(4), totals), np.zeros(2))
+    reward = np.append(np.zeros(4), [-1, -1])
+    findings = search.assessment(reward).findings
+    assert search.best(reward) == "fair"
+    assert findings["requirements"][0]["expected"] == pytest.approx(0.3)
+    assert findings["requirement_cost"] == pytest.approx(1.5)
 
 
 def test_requirements_find_a_design_that_no_multiplier_would():

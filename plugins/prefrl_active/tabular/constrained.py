@@ -29,11 +29,13 @@ class ConstrainedPlanner:
 
     def search(self, reward: Singles, final: bool) -> Lagrangian[Ints]:
         """Only a `final` search allows for errors in the table, and uses up the slack."""
-        dynamics = self._dynamics
-        search: Lagrangian[Ints] = Lagrangian(self._requirements, self._task.features)
+        dynamics, features, steps = self._dynamics, self._task.features, None
+        if dynamics.mdp.ongoing and self._task.continuing:  # its results are for a step
+            steps = float(np.sum(features.discount ** np.arange(self._task.steps)))
+        search: Lagrangian[Ints] = Lagrangian(self._requirements, features, steps)
 
         def add(policy: Ints) -> None:
-            errors = np.zeros(len(self._task.features.labels.outcomes))
+            errors = np.zeros(len(features.labels.outcomes))
             for k in search.outcomes if final else ():
                 errors[k] = SELECTION * self._standard_error(policy, k)
             search.add(policy, dynamics.expected_features(policy[None])[0], errors)
