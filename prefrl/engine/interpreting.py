@@ -6,12 +6,14 @@ fair part of what compiling takes, it is compiled, so no later run stays slow.
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from prefrl.base.arrays import Floats
 from prefrl.engine.compiler import learning_clock
 from prefrl.engine.jit import Compiled, interceptor
 from prefrl.engine.world import CompiledWorld
@@ -24,14 +26,17 @@ class Interpreter:
     stop it if it takes too long."""
 
     def __init__(self) -> None:
-        self.began: float | None = None
+        self._began: Floats | None = None
         self._inside = False
         self._logs: dict[Compiled, Path | None] = {}
 
     @property
     def seconds(self) -> float:
-        """Since it first interpreted anything."""
-        return 0.0 if self.began is None else learning_clock() - self.began
+        """Since it first interpreted anything, less the share that other programs took."""
+        if self._began is None:
+            return 0.0
+        learning, working, elapsed = _clocks() - self._began
+        return float(learning * working / elapsed)
 
     def intercept(self, function: Compiled) -> Any:
         return function.plain if self._inside else functools.partial(self._call, function)
@@ -42,7 +47,9 @@ class Interpreter:
             self._logs[function] = _log_if_cold(function) if has_world else None
         if self._logs[function] is None:
             return function.dispatcher(*arguments, **named)
-        self.began, self._inside = self.began or learning_clock(), True
+        if self._began is None:
+            self._began = _clocks()
+        self._inside = True
         try:
             with np.errstate(all="ignore"):  # as in compiled code
                 return function.plain(*arguments, **named)
@@ -56,6 +63,10 @@ class Interpreter:
                 log.parent.mkdir(parents=True, exist_ok=True)
                 with log.open("a") as file:
                     print(self.seconds, file=file)
+
+
+def _clocks() -> Floats:
+    return np.array([learning_clock(), time.thread_time(), time.perf_counter()])
 
 
 def _log_if_cold(function: Compiled) -> Path | None:
