@@ -74,7 +74,9 @@ def test_a_rater_who_reads_the_page_gets_the_policy_despite_an_undo_a_reload_and
         rate(page)
 
     expect(page.get_by_role("heading", name="Your policy")).to_be_focused()
-    rows = [row.split("\t") for row in page.locator("details tbody tr").all_inner_texts()]
+    every = page.locator("details", has_text="Every decision")
+    every.locator("summary").click()
+    rows = [row.split("\t") for row in every.locator("tbody tr").all_inner_texts()]
     assert {state: action for state, _, action, *_ in rows} == INTENDED
     page.keyboard.press("q")
     line = json.loads(second.communicate(timeout=60)[0])
