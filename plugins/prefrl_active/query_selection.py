@@ -139,7 +139,7 @@ class QuerySelector:
         tests, best = np.full(prizes.shape, 0.7), returns.mean(axis=1).argmax()
         tests[best] = tests[:, best] = 0.7 + 0.3 * novelty / (novelty.max() + 1e-9)
         coin = belief.coin(name)
-        tests *= CHANCE * self._warmth(name) * coin * (1 - coin)
+        tests *= CHANCE * self._warmth(name) ** 2 * coin * (1 - coin)
 
         def value(a: Ints, b: Ints) -> Floats:
             gain, verdict = forecast(returns[a] - returns[b])
@@ -170,7 +170,7 @@ class QuerySelector:
         coin = belief.careless(name) * 0.8 ** history.agreements[name] * (not wavers)
         checks = MISFIT * misfit + CHANCE * coin**2 * once**2
         ages = history.turns + 1 - np.array([one[0].turn for one in asked])
-        values = REPEAT * (1 - 0.5**ages) * (gain + self._warmth(name) * checks)
+        values = REPEAT * (1 - 0.5**ages) * (gain + self._warmth(name) ** 2 * checks)
         first, second = asked[int(values.argmax())][1]
         return [Choice(float(values.max()), (second, first))]
 
