@@ -30,7 +30,7 @@ from prefrl_active.history import Segments, fingerprints, stacked
 KEPT = 100  # sides kept for the next question
 VETERANS = 8  # rivals kept for the next question
 PRIZE, CHANCE, MISFIT = 0.1, 3.0, 0.3  # the stakes of the three oversights
-GRACE = 25  # answers over which checks and gambles come to their full value
+GRACE, SHORT = 25, 15  # answers by which gambles, and checks, have their full value
 ENOUGH = 5  # times that a question is put to a rater who has never reversed an answer
 GAMBLE, EFFORT = (
     0.5,
@@ -124,6 +124,10 @@ class QuerySelector:
         """From 0 to 1. At first little rests on a rater's answers, and plain pairs come easier."""
         return min(self._belief.answers[name] / GRACE, 1) ** 2
 
+    def _vigilance(self, name: str | None) -> float:
+        """From 0 to 1. A short run can spare few answers for checks, and a longer one must."""
+        return self._warmth(name) ** 2 if self._belief.answers[name] < SHORT else 1.0
+
     def _pairs(self, returns: Singles, forecast: Forecast, name: str | None) -> Floats:
         """(N, N): the values of new pairs."""
         belief, candidates = self._belief, self.candidates
@@ -139,7 +143,7 @@ class QuerySelector:
         tests, best = np.full(prizes.shape, 0.7), returns.mean(axis=1).argmax()
         tests[best] = tests[:, best] = 0.7 + 0.3 * novelty / (novelty.max() + 1e-9)
         coin = belief.coin(name)
-        tests *= CHANCE * self._warmth(name) ** 2 * coin * (1 - coin)
+        tests *= CHANCE * self._vigilance(name) * coin * (1 - coin)
 
         def value(a: Ints, b: Ints) -> Floats:
             gain, verdict = forecast(returns[a] - returns[b])
@@ -170,7 +174,7 @@ class QuerySelector:
         coin = belief.careless(name) * 0.8 ** history.agreements[name] * (not wavers)
         checks = MISFIT * misfit + CHANCE * coin**2 * once**2
         ages = history.turns + 1 - np.array([one[0].turn for one in asked])
-        values = REPEAT * (1 - 0.5**ages) * (gain + self._warmth(name) ** 2 * checks)
+        values = REPEAT * (1 - 0.5**ages) * (gain + self._vigilance(name) * checks)
         first, second = asked[int(values.argmax())][1]
         return [Choice(float(values.max()), (second, first))]
 
