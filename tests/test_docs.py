@@ -44,7 +44,7 @@ def test_every_example_runs(page, tmp_path, monkeypatch, cli, fresh_registry):
 
 def answer_in_place_of_the_reader(options):
     """A short study, for the program that the page goes on to open it with."""
-    if options.get("oracle") in ("web", "terminal") and not Path(options["out"]).exists():
+    if "$" not in options["env"]:  # a tutorial with shell variables has a test of its own
         settings = {"env": options["env"], "queries": 2, "steps": 6000}
         with prefrl.Session.start(options["out"], options["learner"], **settings) as session:
             while question := session.ask():

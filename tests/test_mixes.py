@@ -13,6 +13,7 @@ from prefrl.registry.abilities import needs, offers
 from prefrl.registry.loading import default_registry
 from prefrl.runs.composition import assemble
 from prefrl.runs.run import Run
+from prefrl_search import Tune
 
 
 def names(kind):
@@ -55,6 +56,10 @@ def oracles(tmp_path_factory):
     return [create("oracle", o) for o in (*sorted(simulated), f"matrix:{matrix}", first_action)]
 
 
+def learner_named(name):
+    return Tune(lambda x, push=0.5: [push]) if name == "tune" else create("learner", name)
+
+
 def must_refuse(learner, oracle, reward, kind):
     numbers, episodic = (need in needs(learner) for need in (Need.NUMBERS, Need.EPISODIC))
     return (
@@ -74,7 +79,7 @@ def must_refuse(learner, oracle, reward, kind):
 @pytest.mark.slow
 def test_a_mix_works_or_is_refused_up_front(name, kind, oracles):
     env, settings = build_environment(ENVIRONMENTS[kind][0]), ENVIRONMENTS[kind][1]
-    learner = create("learner", name)
+    learner = learner_named(name)
     for oracle, reward in itertools.product(oracles, REWARDS):
         if must_refuse(learner, oracle, reward, kind):
             with pytest.raises(InputError):
@@ -118,7 +123,7 @@ def test_a_learner_works_on_outcomes_wherever_it_offers_to(name, kind, tmp_path)
     (tmp_path / "log.csv").write_text(LOG)
     logged = f"log:{tmp_path / 'log.csv'},outcomes=[cost:-]"
     env = {"continuous": Slope(), "outcomes": Shop(), "log": logged}[kind]
-    learner = create("learner", name)
+    learner = learner_named(name)
     parts = learner, None, env, "weighted:[-1]"
     if (Offer.CONTINUOUS if kind == "continuous" else Offer.TABULAR) not in offers(learner):
         with pytest.raises(InputError):

@@ -30,7 +30,7 @@ COIN = 0.08  # the prior probability that a rater answers at random
 TRUSTED = 0.01  # and the posterior one under which a run may stop
 CARELESS = 0.5  # a lower reliability is little better
 SUSPECT = 0.3  # the doubt at which there is no bound worth stating
-ROUGH = 0.15  # the share of a reward's nonlinear part that the model is taken to have wrong
+ROUGH = 0.3  # the share of a reward's nonlinear part that the model is taken to have wrong
 LONGEST = 10  # a larger difference in outcomes, in their units, is no easier to judge
 
 

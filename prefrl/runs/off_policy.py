@@ -28,7 +28,7 @@ LEFT_OUT = 1e-9  # a step's weight, so that what only its group did is still in 
 # that happens never to be left.
 LONG_RUN, SETTLING = 0.99, 0.95
 DRAWS = 4000
-HIDDEN = 0.2  # the error that bins leave in a change, as a share of it, in simulated operations
+HIDDEN = 0.3  # the error that bins leave in a change, as a share of it, in simulated operations
 THIN = 5  # records of an action in a state, below which its spread is not known either
 WORRYING = 0.05  # a share of the policy's steps, or of its episodes
 MOST_PLACES = 10

@@ -4,7 +4,6 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from prefrl.base.numerals import figure
 from prefrl.base.text import printable
 
 
@@ -26,6 +25,8 @@ Block: TypeAlias = Facts | Table | str  # a text keeps its lines and its columns
 
 def number(value: float | None) -> str:
     """Five significant digits, or 'unknown'."""
+    from prefrl.base.numerals import figure  # and numpy with it, which help does without
+
     return "unknown" if value is None else figure(value, 5)
 
 

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from prefrl import MDP, Bins, Dataset, Floats, Ints, Labels, Reading, Split
-from prefrl.planners.estimation import estimate_table
+from prefrl.planners import estimate_table
 
 MOST_COLUMNS = 100
 MOST_NAMES = 40  # of a column. Rarer ones count as one.

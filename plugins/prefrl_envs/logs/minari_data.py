@@ -13,7 +13,7 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from prefrl import MDP, Dataset, Floats, InputError, Ints, Labels, limits, missing_extra
-from prefrl.planners.estimation import estimate_table
+from prefrl.planners import estimate_table
 from prefrl_envs.gym import labelling
 from prefrl_envs.gym.outcomes import outcome_names
 from prefrl_envs.gym.spaces import (

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prefrl import MDP, Bools, Dataset, Floats, InputError, Ints
-from prefrl.planners.estimation import estimate_table
+from prefrl.planners import estimate_table
 from prefrl.sheets import refuse
 from prefrl_envs.files import typos
 from prefrl_envs.files.columns import Columns
