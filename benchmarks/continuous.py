@@ -144,7 +144,8 @@ def measure(row: Row, learner: str, seed: int, cap: int | None) -> tuple[float, 
     began, env, horizon = time.process_time(), row.env, None
     if isinstance(env, Operation):
         signed = [f"{name}:{'+' if weight > 0 else '-'}" for name, weight in env.taste.items()]
-        env, horizon = from_gymnasium(env, signed), env.horizon
+        horizon = env.horizon
+        env = from_gymnasium(env, signed)
     caps: dict[str, Any] = {"horizon": horizon, "queries": row.answers, "steps": cap}
     result = prefrl.compose(learner, row.oracle, env, seed=seed, **caps)
     seconds, value = time.process_time() - began, result.value

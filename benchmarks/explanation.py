@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,15 +42,16 @@ def judge(
     reward = f"weighted:weights=[{','.join(map(str, weights))}]"
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "study.db")
-        terms = {"horizon": horizon, "queries": answers, "seed": seed}
+        terms: dict[str, Any] = {"horizon": horizon, "queries": answers, "seed": seed}
         result = prefrl.compose("active", rater, env, reward, baseline=baseline, out=study, **terms)
         with Store(study) as store:
-            account = account_of(explained(store, None))
+            evidence = explained(store, None)
+    account: Any = evidence and account_of(evidence)
     if not account.changes:
         return {}, []
 
-    def value(who):
-        return account.player.practice(who)[TOTALS] @ weights
+    def value(who: Any) -> float:
+        return float(account.player.practice(who)[TOTALS] @ weights)
 
     rules, gain = tuple(c.clause for c in account.changes), value(POLICY) - value(AS_TODAY)
     figures = {
@@ -59,7 +61,7 @@ def judge(
         "gain in its range": account.gain.low <= gain <= account.gain.high,
         "headroom holds": np.nan
         if account.headroom is None
-        else result.optimal_value - result.value
+        else (result.optimal_value or 0) - (result.value or 0)
         <= max(account.headroom, 0.01) * account.gain.estimate,
     }
     return figures, [

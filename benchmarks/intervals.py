@@ -42,7 +42,7 @@ def gains(oracle: str, queries: int, seeds: range) -> None:
     """Each seed has a taste of its own. The baseline is the best policy for another."""
     covered, gained, kept = [], [], []
     for seed in seeds:
-        tastes = [1, 80, 15] * np.exp(np.random.default_rng(seed).normal(0, [0, 1, 1], (2, 3)))
+        tastes = np.random.default_rng(seed).lognormal(np.log([1, 80, 15]), [0, 1, 1], (2, 3))
         ours, other = (f"weighted:{(-taste).tolist()}" for taste in tastes)
         today = prefrl.compose("psrl", env=SHOP, reward=other, horizon=20, episodes=300).policy
         result = prefrl.compose(

@@ -46,8 +46,8 @@ def export(operation: Operation, path: Path, seed: int, share: float = 1.0) -> L
             watched = there & (step < spans)
             writer.writerows(itertools.compress(zip(*columns, strict=True), watched))
     signs = [f"{name}:{'+' if weight > 0 else '-'}" for name, weight in operation.taste.items()]
-    names = {"episode": "unit", "time": "day logged", "action": "job", "terminated": "left"}
-    return LogFile(path, signs, observations=tuple(seen), **names)
+    names: Any = {"episode": "unit", "time": "day logged", "action": "job", "terminated": "left"}
+    return LogFile(path, tuple(signs), observations=tuple(seen), **names)
 
 
 def _text(values: Any) -> Any:

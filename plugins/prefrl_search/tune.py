@@ -100,7 +100,7 @@ class Tuner:
                     played = world.play(policy, seed)
                     if not (played.terminated or played.truncated):
                         return
-                    earned += world.rewards() @ world.discount ** np.arange(len(played))
+                    earned += float(world.rewards() @ world.discount ** np.arange(len(played)))
                 ranked.append((point, -earned))
             if len({loss for _, loss in ranked}) > 1:  # or the mean would drift at random
                 search.tell(ranked)

@@ -84,7 +84,8 @@ class Rule:
 
     @classmethod
     def _from_tree(cls, tree: dict[str, Any], function: Any = None) -> "Rule":
-        return cls(function, **tree | {"labels": Labels.from_dict(tree["labels"])})
+        fields: dict[str, Any] = tree | {"labels": Labels.from_dict(tree["labels"])}
+        return cls(function, **fields)
 
 
 def _floats(action: Any) -> Floats:

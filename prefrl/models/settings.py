@@ -1,10 +1,16 @@
 """What defines a run."""
 
 import json
+from collections.abc import Iterable
 
 import attrs
 
 SPECS = "learner", "oracle", "env", "reward"
+
+
+def as_texts(texts: Iterable[str]) -> tuple[str, ...]:
+    """JSON gives a list."""
+    return tuple(texts)
 
 
 @attrs.frozen
@@ -21,7 +27,7 @@ class Settings:
     max_queries: int | None
     max_steps: int | None = None
     earlier: str | None = None  # a hash of the earlier answers
-    require: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    require: tuple[str, ...] = attrs.field(default=(), converter=as_texts)
 
     def to_json(self) -> str:
         """Without what is optional and absent, so that such a setting changes no identity."""

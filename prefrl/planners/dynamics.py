@@ -50,7 +50,8 @@ class Dynamics:
         self._measured = np.zeros((len(rows), 0), np.float32)
         if mdp.outcomes is not None:
             means = csr_array((mdp.probabilities, np.arange(len(mdp.ends)), mdp.offsets))
-            self._measured = (means @ task.features.measure(mdp.outcomes))[rows].astype(np.float32)
+            measured = np.asarray(means @ task.features.measure(mdp.outcomes))
+            self._measured = measured[rows].astype(np.float32)
         # Many actions often lead to the same places, and one backup serves them all.
         self._layers = [_distinct_rows(going[k : k + pairs]) for k in range(0, len(rows), pairs)]
         # At most about how many operations it takes to plan for one reward

@@ -65,7 +65,7 @@ def plan_pessimistically(
         return np.asarray(sums / np.maximum(counts, 1))
 
     stubs = mdp.expect(doubt[mdp.next_states])[0]
-    known = ~going | live[log.next_states]
+    known = ~going | np.asarray(live)[log.next_states]
     luck, lowered = amounts - means(amounts).ravel()[cells], rewards
     q = best_q(mdp, lowered, horizon, discount)
     pool: Callable[[Floats], Floats] = np.copy
@@ -109,14 +109,14 @@ def _pooled(
 
     def misfit(values: Floats) -> Floats:
         slopes = covariance @ np.einsum("sam,sa->m", terms, weights * centred(values))
-        return centred(values) - terms @ slopes
+        return np.asarray(centred(values) - terms @ slopes)
 
     for scatter in np.median(errors[mdp.allowed]) ** 2 * 2.0 ** np.arange(-3, 12):
         weights = mdp.allowed / (errors**2 + scatter)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         terms = centred(design)
         covariance = np.linalg.pinv(
-            np.tensordot(terms * weights[..., None], terms, [(0, 1)] * 2),
+            np.tensordot(terms * weights[..., None], terms, ((0, 1), (0, 1))),
             hermitian=True,
             rcond=1e-10,
         )

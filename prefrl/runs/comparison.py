@@ -63,11 +63,13 @@ def compare(
     sampling, by the bootstrap, and for the posterior of the outcomes' weights.
     """
     evaluator, mdp = Evaluator.of(problem), problem.mdp
+    facts: Floats | None
+    paid: Floats | None
     if mdp is None:
         both = evaluator.sample([policy, baseline], seed, model, count)
         ours, theirs = map(evaluator.estimate, both)
         leads = both[0] - both[1]
-        facts, paid = np.vstack(both[..., TOTALS]), both[..., TRUE].ravel()
+        facts, paid = np.concatenate(list(both[..., TOTALS])), both[..., TRUE].ravel()
     else:
         ours, theirs = evaluator.value(policy, seed), evaluator.value(baseline, seed)
         reward = model and TabularReward.of(problem, mdp, model)
@@ -79,7 +81,7 @@ def compare(
             ]
             for side, played in ((ours, policy), (theirs, baseline))
         ]
-        leads = np.subtract(*rows)[None]
+        leads = np.subtract(rows[0], rows[1])[None]
         facts, paid = mdp.outcomes, mdp.rewards
     if model is None:
         weight = _first_weight(facts, paid) if problem.additive else 0.0

@@ -113,7 +113,7 @@ class Jackknife:
             shift = paid + ((rest.onward[0] - whole.onward[0]) @ values).reshape(paid.shape)
             offsets = plan.offsets + shift - plan.pool(shift)
             q = best_q(rest, fitted.rewards + paid - ERRORS * errors - offsets, *terms)
-            return np.where(agrees, q.argmax(axis=2), policy)
+            return np.asarray(np.where(agrees, q.argmax(axis=2), policy))
 
         return refit
 

@@ -136,7 +136,7 @@ class GymSimulator(Stepping):
                 ended[state] |= rest[0]
                 if any(rest[:2]) or self._clock == (self.horizon or SURVEY // 20):
                     state = self.reset(rng)
-        seen = ever.any(axis=1)
+        seen = np.asarray(ever.any(axis=1))
         self.allowed, self.unmasked = ever | ~seen[:, None], (ever != always).any(axis=1)
         if (self.unmasked & (seen | ~ended)).any():
             warn(

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from prefrl import MDP, Bins, Dataset, Floats, Ints, Labels, Reading, Split
+from prefrl import MDP, Bins, Bools, Dataset, Floats, Ints, Labels, Reading, Split
 from prefrl.planners import estimate_table
 
 MOST_COLUMNS = 100
@@ -57,7 +57,8 @@ def binned_table(
     points = np.vstack([np.asarray(log.readings), np.asarray(log.final_readings)])
     following = np.arange(1, count + 1)
     following[log.offsets[1:] - 1] = count + np.arange(len(log))
-    amounts = np.column_stack([c for c in (log.outcomes, log.rewards, log.ends) if c is not None])
+    recorded = [c for c in (log.outcomes, log.rewards, log.ends) if c is not None]
+    amounts = np.asarray(np.column_stack(recorded), dtype=float)
     readings = [
         _reading(name, names, values, amounts)
         for (name, names), values in zip(columns.items(), points.T, strict=True)
@@ -118,7 +119,8 @@ def _cuts(values: Floats) -> Floats:
     if len(distinct := np.unique(values)) < CUTS:
         return distinct
     quantiles = np.quantile(values, np.arange(1, CUTS) / CUTS, method="lower")
-    cuts = np.append(quantiles, np.linspace(*np.quantile(values, [0.0005, 0.9995]), num=CUTS))
+    low, high = np.quantile(values, [0.0005, 0.9995])
+    cuts = np.append(quantiles, np.linspace(low, high, CUTS))
     if (distinct % 1 == 0).all():
         return np.unique(np.floor(cuts))
     spread = np.ptp(quantiles[CUTS // 4 : -CUTS // 4]) or np.ptp(distinct)
@@ -126,7 +128,7 @@ def _cuts(values: Floats) -> Floats:
 
 
 def _splits(
-    before: Floats, actions: Ints, after: Floats, going: Floats, amounts: Floats
+    before: Floats, actions: Ints, after: Floats, going: Bools, amounts: Floats
 ) -> list[Split]:
     """The tree for steps from readings `before` (N, d) to those `after`, unless they end."""
     cuts = [_cuts(values) for values in before.T]

@@ -138,10 +138,11 @@ def _toy(spec: Any, log: Dataset) -> Any:
     env, options = spec.make(), {"map_name": "4x4", "desc": None} | spec.kwargs
     if isinstance(env.unwrapped, FrozenLakeEnv) and options["map_name"] is options["desc"] is None:
         # Its map was drawn at random, so only the data can tell where the holes were.
-        cells = np.full(env.unwrapped.desc.size, "F")
+        shape = np.shape(env.unwrapped.desc)
+        cells = np.full(shape, "F").ravel()
         cells[log.next_states[log.ends]] = "H"
         cells[[0, -1]] = "S", "G"
-        return FrozenLakeEnv(desc=["".join(row) for row in cells.reshape(env.unwrapped.desc.shape)])
+        return FrozenLakeEnv(desc=["".join(row) for row in cells.reshape(shape)])
     return env
 
 

@@ -37,6 +37,8 @@ class LogSource(Source, Protocol):
     def observations(self) -> Sequence[str]: ...
     @property
     def dates(self) -> str | None: ...
+    @property
+    def time(self) -> str | None: ...
 
 
 @attrs.frozen
@@ -106,7 +108,7 @@ def open_log(source: LogSource) -> Columns:
 class Order(NamedTuple):
     """The rows of each episode together and in order."""
 
-    index: Ints  # in the table
+    places: Ints  # in the table
     unit: Ints
     last: Bools  # of an episode
     ends: Bools
