@@ -154,7 +154,7 @@ def _splits(
     return splits
 
 
-def _values(states: Ints, arrivals: Ints, going: Floats, amounts: Floats, count: int) -> Floats:
+def _values(states: Ints, arrivals: Ints, going: Bools, amounts: Floats, count: int) -> Floats:
     """(S, C): the logged behaviour's discounted totals from each bin."""
     moves = np.bincount(states * count + arrivals, going, count**2).reshape(count, count)
     paid = np.column_stack([np.bincount(states, column, count) for column in amounts.T])
