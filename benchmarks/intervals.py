@@ -1,5 +1,6 @@
 """How often the 90% intervals of sampled outcomes, and of the gain over a baseline, hold."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,7 @@ def gains(oracle: str, queries: int, seeds: range) -> None:
 @click.command(help=__doc__)
 @click.option("--seeds", default=50)
 def main(seeds: int) -> None:
+    logging.disable()
     wanted = range(FIRST_SEED, FIRST_SEED + seeds)
     for chance in 0.3, 0.02, 0.002:
         outcomes(chance, wanted)

@@ -148,10 +148,6 @@ class PosteriorPlanning:
         choices = world.reachable & (world.allowed.sum(axis=1) > 1)
         return attrs.evolve(told, status=np.where(choices, status, Status.NO_CHOICE))
 
-        status = np.where(confidence >= SURE, Status.EQUIVALENT, Status.OPEN)
-        choices = world.reachable & (world.allowed.sum(axis=1) > 1)
-        return Assessment(np.where(choices, status, Status.NO_CHOICE), confidence, loss_bound=bound)
-
     def _unsupported(self, expected: Singles) -> float:
         """The share of a policy's steps that are in states where a log is too thin to judge it."""
         if not self._log:
