@@ -49,7 +49,7 @@ def compose(
 
     With `curve`, the result holds its learning curve. With `out`, it is added to that study,
     or read from it if it is there.
-    `answers` names files of earlier answers. The result is no worse than a `baseline`.
+    `answers` names files of earlier answers. A `baseline` is returned unless it is beaten.
     `worth` and `require` take texts such as "late=40..80" and "blackout<=2".
     Ctrl-C returns the best policy so far.
     """

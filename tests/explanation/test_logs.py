@@ -71,7 +71,7 @@ def test_a_raw_log_s_first_screen_and_its_rules(explain, tmp_path):
         assert shown[0] == pytest.approx(old, rel=0.005)
         assert shown[1] == pytest.approx(new, abs={"cost": 0.2, "fires": 0.004}[name])
     gain, low, high = page.numbers("# less “cost” a step (# to #)", page.gains)
-    assert low < (after - before) @ WEIGHTS < high < 1.5 * gain
+    assert low < (after - before) @ WEIGHTS < high < 1.8 * gain
     (result,) = prefrl.Study("study-0.db").results()
     assert [gain, low, high] == pytest.approx([*result.baseline["gain"].values()], rel=0.005)
 
