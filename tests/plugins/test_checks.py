@@ -1,3 +1,4 @@
+import importlib.util
 import itertools
 
 import numpy as np
@@ -8,6 +9,8 @@ from prefrl.registry.loading import default_registry
 
 BUILT_IN = [entry.name for entry in default_registry().entries if entry.package == "prefrl"]
 BUILT_IN.remove("llm")  # which needs a server, as in tests/oracles
+if importlib.util.find_spec("stable_baselines3") is None:
+    BUILT_IN.remove("sb3")
 
 
 @testing.parametrize_with_checks(*BUILT_IN)
