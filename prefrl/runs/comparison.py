@@ -42,11 +42,16 @@ class Contrast(NamedTuple):
         """A result's `baseline`. A `learned` reward has no scale but that of an outcome."""
         gain = None
         if self.gains is not None and (self.unit or not learned):
-            found = [float(self.gains[0]), *np.quantile(self.gains, [0.05, 0.95]).tolist()]
-            gain = dict(zip(("estimate", "low", "high"), found, strict=True))
+            gain = summarised(self.gains)
         known = {"policy": name, "value": self.baseline.value, "outcomes": self.baseline.outcomes}
         intervals = self.baseline.outcome_intervals
         return known | {"outcome_intervals": intervals, "gain": gain, "unit": self.unit}
+
+
+def summarised(gains: Floats) -> dict[str, float]:
+    """The estimate, which comes first among `gains`, and their 90% interval."""
+    low, high = np.quantile(gains, [0.05, 0.95]).tolist()
+    return {"estimate": float(gains[0]), "low": low, "high": high}
 
 
 def compare(

@@ -17,6 +17,7 @@ from prefrl.models.reward_model import RewardModel
 from prefrl.planners.estimation import Frequencies, amounts_of, corrections, habit_of
 from prefrl.planners.pessimism import ERRORS, best_q, plan_pessimistically
 from prefrl.problems.base import Problem
+from prefrl.runs.comparison import summarised
 from prefrl.runs.learned_reward import TabularReward
 from prefrl.tabular import planning
 from prefrl.tabular.table import MDP
@@ -226,14 +227,12 @@ def off_policy_evaluation(
         return OffPolicy(fields, findings, warnings)
     valued = log.rewards is not None and problem.step_discount == (problem.discount or 1)
     gains, unit = gains_from(ours - theirs, names, model, valued)
-    gain = gains is not None and [float(gains[0]), *np.quantile(gains, [0.05, 0.95]).tolist()]
     fields |= _totals(names, ours, valued)
     fields["baseline"] = {
         "policy": "the log" if baseline is None else name,
         "value": None,
-    } | _totals(names, theirs, valued)
-    fields["baseline"] |= {
-        "gain": dict(zip(("estimate", "low", "high"), gain, strict=True)) if gain else None,
+        **_totals(names, theirs, valued),
+        "gain": None if gains is None else summarised(gains),
         "unit": unit,
     }
     if names:

@@ -8,6 +8,7 @@ from prefrl.base.arrays import Bools, Floats
 from prefrl.reports.evidence import Evidence
 from prefrl.reports.explanation.player import AS_TODAY, POLICY, Cases, Player, Who
 from prefrl.reports.explanation.rules import Clause, Rules, matches, without
+from prefrl.runs.comparison import summarised
 from prefrl.runs.monte_carlo import TOTALS
 
 SURE = 0.95  # the chance under which a change is in doubt
@@ -31,8 +32,8 @@ class Span(NamedTuple):
     @classmethod
     def of_draws(cls, draws: Floats) -> "Span":
         """From an estimate, followed by equally likely values."""
-        ends = np.quantile(draws, [0.05, 0.95]).tolist()
-        return cls(float(draws[0]), *(ends if ends[0] < ends[1] else ()))
+        found = summarised(draws)
+        return cls(**found) if found["low"] < found["high"] else cls(found["estimate"])
 
 
 class Outcome(NamedTuple):
